@@ -1,0 +1,49 @@
+"""Outlines and pixels. Coordinates are (x, y); pixel (i, j) covers [i, i + 1) x [j, j + 1)."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import shapely
+from affine import Affine
+from rasterio import features
+from rasterio.errors import NotGeoreferencedWarning
+from shapely import Geometry, Polygon
+
+# GDAL expects maps of the Earth.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
+
+def grid(x: float, y: float, step: float) -> Affine:
+    """The map from an image's pixels to level-0 pixels, if its corner is at (x, y) and a pixel is `step` wide."""
+    return Affine(step, 0, x, 0, step, y)
+
+
+def polygons_of(geometry: Geometry) -> list[Polygon]:
+    """The non-empty polygons inside any geometry; its points and lines are dropped."""
+    if isinstance(geometry, Polygon):
+        return [] if geometry.is_empty else [geometry]
+    return [polygon for part in getattr(geometry, "geoms", ()) for polygon in polygons_of(part)]
+
+
+def rasterize(shapes: Iterable[Geometry], to_slide: Affine, width: int, height: int) -> np.ndarray:
+    """A boolean (height, width) image: true where a pixel's centre lies inside one of the shapes."""
+    polygons = [polygon for shape in shapes for polygon in polygons_of(shape)]
+    if not polygons:
+        return np.zeros((height, width), bool)
+    return features.rasterize(polygons, (height, width), transform=to_slide, dtype="uint8").astype(bool)
+
+
+def outline(labels: np.ndarray, to_slide: Affine) -> Iterator[tuple[int, Polygon]]:
+    """Each edge-connected patch of equal non-zero value, as a valid polygon along its pixels' borders."""
+    values = labels.astype(np.uint8 if labels.dtype in (bool, np.uint8) else np.int32, copy=False)
+    if not values.any():
+        return
+    for shape, value in features.shapes(values, mask=values != 0, transform=to_slide):
+        for polygon in polygons_of(shapely.make_valid(shapely.geometry.shape(shape))):
+            yield int(value), polygon
+
+
+def merge(polygons: Iterable[Geometry]) -> list[Polygon]:
+    """Join the polygons that overlap or share an edge. Time follows the size of each group, not of all."""
+    return polygons_of(shapely.disjoint_subset_union_all(list(polygons)))
