@@ -1,0 +1,26 @@
+"""Whole-slide images: reading at any scale, finding tissue, writing pyramids.
+
+Coordinates are level-0 pixels, (x, y); scales are µm per pixel. MONAI and torch are imported at the first pixel read.
+"""
+
+from macn.slides.header import Header, Level, read_header
+from macn.slides.identity import SLIDE_SUFFIXES, fingerprint
+from macn.slides.pairs import read_pair, split_pair
+from macn.slides.slide import Slide, open_slide
+from macn.slides.tissue import find_tissue
+from macn.slides.writing import write_mask, write_slide
+
+__all__ = [
+    "SLIDE_SUFFIXES",
+    "Header",
+    "Level",
+    "Slide",
+    "find_tissue",
+    "fingerprint",
+    "open_slide",
+    "read_header",
+    "read_pair",
+    "split_pair",
+    "write_mask",
+    "write_slide",
+]

@@ -1,0 +1,26 @@
+"""The network's input: a detail patch, and a context patch with the same centre and twice the field."""
+
+import cv2
+import numpy as np
+
+from macn.slides.slide import Slide
+
+
+def split_pair(wide: np.ndarray) -> np.ndarray:
+    """From uint8 (2H, 2W, 3) to (H, W, 6): the centre crop, then the whole image halved."""
+    if wide.shape[0] % 4 or wide.shape[1] % 4:
+        raise ValueError(
+            f"A pair's sides must be even to share a centre, not {wide.shape[1] / 2:g} x {wide.shape[0] / 2:g}."
+        )
+    height, width = wide.shape[0] // 2, wide.shape[1] // 2
+    detail = wide[height // 2 :, width // 2 :][:height, :width]
+    context = cv2.resize(wide, (width, height), interpolation=cv2.INTER_AREA)  # Bilinear, at a factor of two.
+    pair = np.empty((height, width, 6), wide.dtype)
+    cv2.mixChannels([detail, context], [pair], [0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5])
+    return pair
+
+
+def read_pair(slide: Slide, x: float, y: float, width: int, height: int, mpp: float) -> np.ndarray:
+    """uint8 (height, width, 6) from one read. (x, y) is the detail patch's top-left corner and `mpp` its scale."""
+    step = mpp / slide.mpp
+    return split_pair(slide.read(x - width / 2 * step, y - height / 2 * step, 2 * width, 2 * height, mpp))
