@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 import shapely
-from shapely import Point
+from shapely import Point, Polygon
 
 from macn.geometry import polygons_of
 from macn.phantom.canvas import Canvas, vary
-from macn.phantom.curves import along, blob, point_in, scatter
+from macn.phantom.curves import along, heading, point_in, roughen, scatter
 from macn.phantom.layout import Layout
 
 EDGE_PER_FOLD_UM = 7000
@@ -19,9 +19,11 @@ def add_folds(canvas: Canvas, layout: Layout) -> None:
     """Narrow pleats of doubled tissue that run in from the edge. They spare tracts, whose labels must stay true."""
     rng = canvas.rng
     foldable = layout.tissue - shapely.union_all([site.outline for site in layout.sites])
-    starts = rng.permutation(along(rng, layout.tissue, 100)[0])
-    for start in starts[: round(layout.tissue.length / EDGE_PER_FOLD_UM)]:
-        for pleat in polygons_of(blob(rng, start, rng.uniform(200, 400), rng.uniform(12, 18), 0.1) & foldable):
+    starts, angles = along(rng, layout.tissue, 100)
+    for index in rng.permutation(len(starts))[: round(layout.tissue.length / EDGE_PER_FOLD_UM)]:
+        course = angles[index] + rng.uniform(0.9, 2.2) + np.array([0, np.pi / 2, np.pi, -np.pi / 2])
+        diamond = Polygon(starts[index] + heading(course) * rng.uniform([250, 16] * 2, [450, 26] * 2)[:, None])
+        for pleat in polygons_of(roughen(rng, diamond, 5, 50) & foldable):
             with canvas.inside(pleat) as layer:
                 cv2.addWeighted(layer.pixels, 1, np.roll(layer.pixels, round(9 / canvas.mpp), 1), 0.7, 0, layer.pixels)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import product
 from math import ceil
 
 import cv2
@@ -19,6 +20,7 @@ Dye = tuple[float, float, float]
 
 EMPTY: Dye = (0, 0, 0)
 SUBPIXEL_BITS = 4
+TILE_PX = 1024
 
 
 def vary(rng: Generator, dye: Dye, count: int, spread: float = 0.12) -> np.ndarray:
@@ -106,6 +108,14 @@ class Canvas:
         for grain in grains[1:]:
             cv2.multiply(gain, self.noise(*grain), gain, scale=1 / 128)
         cv2.multiply(self.pixels, cv2.merge([gain] * 3), self.pixels, scale=1 / 128)
+
+    def crinkle(self, scale: float, depth: float) -> None:
+        """Push what has been drawn about by up to `depth`, so that no line is straight and no disc round."""
+        for top, left in product(*(range(0, side, TILE_PX) for side in self.pixels.shape[:2])):
+            tile = replace(self, pixels=self.pixels[top : top + TILE_PX, left : left + TILE_PX])
+            x, y = ((tile.noise(scale, 1) - np.float32(128)) * (depth / 127 / self.mpp) for _ in "xy")
+            relative = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
+            tile.pixels[:] = cv2.remap(tile.pixels, x, y, relative, borderMode=cv2.BORDER_REPLICATE)
 
     def blurred(self, image: np.ndarray, sigma: float) -> np.ndarray:
         return cv2.GaussianBlur(image, (0, 0), sigma / self.mpp)

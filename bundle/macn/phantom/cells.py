@@ -5,18 +5,19 @@ from numpy.typing import ArrayLike
 
 from macn.phantom.canvas import Canvas, vary
 
-DENSE_CHROMATIN = (95, 25, 165)
-OPEN_CHROMATIN = (85, 22, 88)
-RED_CELL = (215, 0, 0)
+DENSE_CHROMATIN = (80, 25, 135)
+OPEN_CHROMATIN = (66, 22, 64)
+RED_CELL = (185, 0, 0)
 
 
 def round_nuclei(canvas: Canvas, centres: np.ndarray, radius: float, angles: ArrayLike, darkness: float = 1) -> None:
-    """Epithelial nuclei: a dark membrane around paler chromatin and a nucleolus."""
+    """Epithelial nuclei: a dark membrane around pale chromatin with a few dark clumps."""
     rng, count = canvas.rng, len(centres)
     radii, aspects = radius * rng.lognormal(0, 0.11, count), rng.uniform(1, 1.3, count)
     canvas.ellipses(centres, radii, vary(rng, DENSE_CHROMATIN, count), aspects, angles)
     canvas.ellipses(centres, radii - 0.7, vary(rng, OPEN_CHROMATIN, count, 0.16) * (1, 1, darkness), aspects, angles)
-    canvas.ellipses(centres + rng.normal(0, 0.2 * radius, (count, 2)), 0.27 * radii, DENSE_CHROMATIN)
+    for size in 0.3, 0.17, 0.17:
+        canvas.ellipses(centres + rng.normal(0, 0.28 * radius, (count, 2)), size * radii, DENSE_CHROMATIN)
 
 
 def spindle_nuclei(canvas: Canvas, centres: np.ndarray, angles: np.ndarray, radius: float = 2) -> None:
@@ -28,7 +29,7 @@ def spindle_nuclei(canvas: Canvas, centres: np.ndarray, angles: np.ndarray, radi
 
 def lymphocytes(canvas: Canvas, centres: np.ndarray) -> None:
     rng, count = canvas.rng, len(centres)
-    dyes = vary(rng, DENSE_CHROMATIN, count)
+    dyes = vary(rng, DENSE_CHROMATIN, count, 0.18)
     canvas.ellipses(centres, rng.uniform(2, 2.9, count), dyes, rng.uniform(1, 1.3, count), rng.uniform(0, np.pi, count))
 
 

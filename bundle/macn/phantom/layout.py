@@ -101,10 +101,10 @@ def lay_out(rng: Generator, plan: BiopsyPlan) -> Layout:
     ductless = iter(rng.permutation(plan.tracts) < plan.ductless_tracts)
     spacing = (core.length - 2 * RAGGED_UM) / max(1, len(plan.is_tract))
     # Each site keeps to a circle of its own, so no two meet.
-    reach = min(0.45 * spacing, core.radius - RAGGED_UM, 210)
+    reach = min(0.45 * spacing, core.radius - RAGGED_UM, 220)
     sites: list[Site] = []
     for place, is_tract in enumerate(plan.is_tract):
-        radius = max(75, reach * rng.uniform(0.7, 1)) if is_tract else min(reach, rng.uniform(35, 75))
+        radius = max(85, reach * rng.uniform(0.65, 1)) if is_tract else min(reach, rng.uniform(35, 75))
         play = np.maximum(0, [0.7 * (0.45 * spacing - radius), 0.85 * core.radius - RAGGED_UM - radius])
         shift, across = rng.uniform(-play, play)
         centre = core.at(RAGGED_UM + (place + 0.5) * spacing + shift, across)
@@ -112,7 +112,7 @@ def lay_out(rng: Generator, plan: BiopsyPlan) -> Layout:
             outline = largest(_tract_outline(rng, centre, radius) & interior)
             sites.append(_tract(rng, outline, 0 if next(ductless) else rng.choice([1, 2, 3], p=[0.4, 0.4, 0.2])))
         else:
-            outline = largest(blob(rng, centre, radius, rng.uniform(1, 1.6), 0.08) & interior)
+            outline = largest(blob(rng, centre, radius, rng.uniform(1.1, 1.8), 0.08) & interior)
             sites.append(CentralVein(outline, largest(roughen(rng, outline, 1.5, 20).buffer(-rng.uniform(4.5, 7)))))
     bridged = sorted(int(place) for place in rng.permutation(plan.bridgeable)[: plan.bridges])
     septa = {place: largest(_septum(rng, sites[place], sites[place + 1]) & interior) for place in bridged}
@@ -121,11 +121,11 @@ def lay_out(rng: Generator, plan: BiopsyPlan) -> Layout:
 
 def _tract_outline(rng: Generator, centre: np.ndarray, radius: float) -> Polygon:
     """A rounded body drawn out into three corners, where the tract meets three lobules."""
-    body = blob(rng, centre, 0.74 * radius, rng.uniform(1, 1.35), 0.05)
+    body = blob(rng, centre, 0.8 * radius, rng.uniform(1.1, np.interp(radius, (75, 170), (1.15, 2))), 0.07)
     angles = rng.uniform(0, 2 * np.pi) + np.arange(3) * 2 * np.pi / 3 + rng.uniform(-0.5, 0.5, 3)
     corners = Polygon(centre + heading(angles) * radius * rng.uniform(0.85, 1, (3, 1)))
-    smooth = (body | corners).buffer(radius).buffer(-radius)
-    return roughen(rng, roughen(rng, smooth, 5, 28), 2, 10)
+    smooth = (body | corners).buffer(radius).buffer(-radius - 8).buffer(8)
+    return roughen(rng, roughen(rng, largest(smooth), 0.06 * radius, 34), 3.5, 11)
 
 
 def _tract(rng: Generator, outline: Polygon, duct_count: int) -> Tract:
@@ -147,7 +147,7 @@ def _tract(rng: Generator, outline: Polygon, duct_count: int) -> Tract:
         return fit(rng.triangular(8, 16, 30), rng.uniform(1.5, 2.4) if oblique else rng.uniform(1, 1.25), share=0.6)
 
     ducts = [duct()] if duct_count else []
-    vein = fit(np.sqrt(outline.area) * rng.uniform(0.13, 0.22), rng.uniform(1.2, 2), 0.12)
+    vein = fit(np.sqrt(outline.area) * rng.uniform(0.13, 0.22), rng.uniform(1.3, 2.4), 0.09)
     arteries = [fit(rng.uniform(11, 24), rng.uniform(1, 1.5), share=0.7)]
     while len(ducts) < duct_count and inradius(room) > 2 * MIN_DUCT_RADIUS_UM:
         twin = _twin(rng, ducts[-1], room | ducts[-1].buffer(4.5)) if rng.random() < 0.25 else None
@@ -175,4 +175,4 @@ def _septum(rng: Generator, first: Site, second: Site) -> Polygon:
     path = start + way * (end - start) + bow * (end - start)[::-1] * (1, -1)
     band = LineString(path).buffer(rng.uniform(12, 20))
     flared = shapely.union_all([band, first.outline, second.outline]).buffer(90).buffer(-90)
-    return roughen(rng, largest(flared & band.buffer(18)), 3, 18)
+    return roughen(rng, largest(flared & band.buffer(18)), 5, 18)

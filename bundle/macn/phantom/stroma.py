@@ -8,10 +8,10 @@ from macn.phantom.canvas import Canvas, vary
 from macn.phantom.cells import lymphocytes, spindle_nuclei
 from macn.phantom.curves import heading, point_in, scatter
 
-MATRIX = (14, 82, 6)
-BUNDLE = (16, 128, 10)
-CLEFT = (8, 34, 2)
-MYOFIBROBLAST = (85, 60, 16)
+MATRIX = (17, 62, 7)
+BUNDLE = (19, 104, 11)
+CLEFT = (9, 22, 3)
+MYOFIBROBLAST = (72, 42, 14)
 FIELD_UM = 3
 """The resolution at which the fibres' direction is worked out."""
 
@@ -22,13 +22,13 @@ def paint_stroma(canvas: Canvas, region: Polygon) -> None:
         grain = _grain(layer, region)
         for dye, spacing, width, steps in (
             (BUNDLE, 7.5, 2.6, 9),
-            (CLEFT, 10, 1.1, 6),
+            (CLEFT, 8.5, 1.2, 4),
             (BUNDLE, 8, 0.8, 9),
-            (MYOFIBROBLAST, 24, 1.2, 5),
+            (MYOFIBROBLAST, 15, 1.3, 4),
         ):
             fibres = _trace(layer, grain, scatter(rng, region, spacing), steps)
             layer.strokes(fibres, width * rng.uniform(0.4, 1.3, len(fibres)), vary(rng, dye, len(fibres), 0.22))
-        layer.mottle((18, 0.2), (4, 0.12))
+        layer.mottle((40, 0.2), (12, 0.15), (3, 0.18))
 
         fibroblasts = scatter(rng, region, rng.uniform(19, 26))
         spindle_nuclei(layer, fibroblasts, layer.sample(grain, fibroblasts), 1.9)
@@ -36,6 +36,7 @@ def paint_stroma(canvas: Canvas, region: Polygon) -> None:
         from_focus = np.linalg.norm(places - point_in(rng, region), axis=1)
         inflammation = 0.03 + rng.uniform(0, 0.7) * np.exp(-((from_focus / rng.uniform(30, 70)) ** 2))
         lymphocytes(layer, places[rng.random(len(places)) < inflammation])
+        layer.crinkle(4.5, 0.7)
 
 
 def _grain(canvas: Canvas, region: Polygon) -> np.ndarray:
