@@ -1,0 +1,78 @@
+"""ASAP XML, which MONAI Label's viewers also speak."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+import numpy as np
+from scipy.spatial import KDTree
+from shapely import Polygon
+
+from macn.annotations.documents import number
+from macn.annotations.model import Annotations, Shape, colour_of
+from macn.annotations.outlines import Collector, enclosed, rectangle_or_polygon, rounded
+from macn.errors import AnnotationError
+from macn.files import atomic
+
+_WITHOUT_AREA = {"dot": "point", "pointset": "point", "measurement": "ruler"}
+
+
+def read_asap(root: Element) -> Annotations:
+    found = Collector("ASAP XML")
+    for annotation in root.iter("Annotation"):
+        kind = annotation.get("Type", "Polygon").lower()
+        if kind in _WITHOUT_AREA:
+            found.skip(_WITHOUT_AREA[kind])
+            continue
+        if kind not in ("polygon", "spline", "rectangle", "none"):
+            raise AnnotationError(
+                f"it has an ASAP annotation of the unknown type {kind!r:.40}. Redraw it as a polygon."
+            )
+        points = sorted(annotation.iter("Coordinate"), key=lambda point: number(point.get("Order", "0")))
+        vertices = [(number(point.get("X")), number(point.get("Y"))) for point in points]
+        group, name = annotation.get("PartOfGroup"), annotation.get("Name", "")
+        found.add(
+            rectangle_or_polygon(vertices) if kind == "rectangle" else enclosed(vertices),
+            None if group == "None" else group,
+            None if name == group or re.fullmatch(r"Annotation \d+", name) else name,
+        )
+    return found.annotations()
+
+
+def asap_xml(shapes: Iterable[Shape]) -> str:
+    """The shapes as ASAP XML: a group for each class, and a polygon for each part of a shape."""
+    root = Element("ASAP_Annotations")
+    annotations, groups = SubElement(root, "Annotations"), SubElement(root, "AnnotationGroups")
+    colours: dict[str, str] = {}
+    for shape in shapes:
+        colour = colours.setdefault(shape.label, "#" + bytes(colour_of(shape.label)).hex())
+        for part in rounded(shape.geometry):
+            # ASAP takes the class from the group, and MONAI Label's viewers from the name.
+            annotation = SubElement(
+                annotations, "Annotation", Name=shape.label, Type="Polygon", PartOfGroup=shape.label, Color=colour
+            )
+            coordinates = SubElement(annotation, "Coordinates")
+            for order, (x, y) in enumerate(_single_ring(part).tolist()):
+                SubElement(coordinates, "Coordinate", Order=str(order), X=str(x), Y=str(y))
+    for label, colour in colours.items():
+        SubElement(SubElement(groups, "Group", Name=label, PartOfGroup="None", Color=colour), "Attributes")
+    indent(root, "\t")
+    return f'<?xml version="1.0"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def write_asap(path: Path, shapes: Iterable[Shape]) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(asap_xml(shapes), encoding="utf-8", newline="\n")
+
+
+def _single_ring(polygon: Polygon) -> np.ndarray:
+    """ASAP has no holes, so the outline goes to each one, round it and back along a slit of no width."""
+    ring = np.array(polygon.exterior.coords)[:-1]
+    for interior in polygon.interiors:
+        hole = np.array(interior.coords)[:-1]
+        distances, nearest = KDTree(hole).query(ring)
+        leave = int(distances.argmin())
+        hole = np.roll(hole, -nearest[leave], axis=0)
+        ring = np.concatenate([ring[: leave + 1], hole, hole[:1], ring[leave:]])
+    return ring

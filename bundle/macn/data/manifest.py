@@ -1,0 +1,122 @@
+"""Manifests: which slides there are, where their labels are, and which side of the split each is on."""
+
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, Protocol
+
+import openslide
+
+from macn.annotations import Annotations, Frame, ndpa_transform, read_annotations
+from macn.data import manifest_checks as checks
+from macn.data.manifest_csv import parse_csv
+from macn.data.manifest_lists import parse_folder, parse_json, parse_list
+from macn.data.manifest_rows import Parsed, Problem, Row, normal_split
+from macn.errors import AnnotationError, ManifestError, SlideError
+from macn.slides import Slide, open_slide
+
+__all__ = ["LabelledSlide", "Row", "Source", "load_manifest", "normal_split", "read_manifest", "read_slide_annotations"]
+
+Source = str | PathLike[str] | Sequence[Any] | Mapping[str, Any]
+"""A CSV, a folder, or MONAI's list of `{image, label}` either in a JSON file or as it is."""
+
+
+class SlideLike(Protocol):
+    """An open slide, or only its header."""
+
+    @property
+    def path(self) -> Path: ...
+    @property
+    def width(self) -> int: ...
+    @property
+    def height(self) -> int: ...
+    @property
+    def mpp(self) -> float | None: ...
+    @property
+    def origin(self) -> tuple[float, float]: ...
+
+
+@dataclass(frozen=True)
+class LabelledSlide:
+    row: Row
+    slide: Slide
+    annotations: Annotations
+
+
+def read_manifest(source: Source) -> list[Row]:
+    """The rows of a manifest. The files that they name are not opened."""
+    parsed = _parse(source)
+    parsed.raise_problems()
+    return parsed.rows
+
+
+def load_manifest(
+    source: Source,
+    classes: Sequence[str],
+    label_map: Mapping[str, str] | None = None,
+    splits: Collection[str] | None = None,
+) -> list[LabelledSlide]:
+    """Open the slides and labels of `splits` (default: all), with classes renamed by `label_map`.
+
+    One error lists all that is wrong. Empty `classes` turns off the checks on class names.
+    """
+    wanted = None if splits is None else {normal_split(name) for name in splits}
+    parsed = _parse(source)
+    placed = [row for row in parsed.rows if row.number not in parsed.unknown_split]
+    parsed.problems += [*checks.duplicates(placed), *checks.leaks(placed)]
+    loaded, labelled = [], {}
+    for row in parsed.rows:
+        if wanted is not None and row.split not in wanted and row.number not in parsed.unknown_split:
+            continue
+        slide, annotations = _open(row, parsed.problems)
+        if annotations is not None:
+            labelled[row] = annotations.renamed(label_map or {})
+            if slide is not None:
+                loaded.append(LabelledSlide(row, slide, labelled[row]))
+                parsed.problems += checks.outside(row, annotations, slide.width, slide.height)
+    parsed.problems += [*checks.contradictions(labelled), *checks.missing_classes(labelled, classes)]
+    parsed.raise_problems()
+    return loaded
+
+
+def read_slide_annotations(path: Path | str, slide: SlideLike) -> Annotations:
+    """Read a label file in the level-0 pixels of the slide on which it was drawn."""
+    from_nanometres = None
+    if Path(path).suffix.lower() in (".ndpa", ".xml") and slide.path.suffix.lower() in (".ndpi", ".vms", ".vmu"):
+        with suppress(openslide.OpenSlideError), openslide.OpenSlide(slide.path) as handle:
+            from_nanometres = ndpa_transform(handle.properties, slide.width, slide.height)
+    return read_annotations(path, Frame(slide.width, slide.height, slide.mpp, slide.origin, from_nanometres))
+
+
+def _parse(source: Source) -> Parsed:
+    if not isinstance(source, str | PathLike):
+        return parse_list(source, "data list", Path.cwd())
+    path = Path(source)
+    if path.is_dir():
+        return parse_folder(path)
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise ManifestError(f"{path}: is a workbook. Save its sheet as 'CSV UTF-8'.")
+    return parse_json(path) if path.suffix.lower() == ".json" else parse_csv(path)
+
+
+def _open(row: Row, problems: list[Problem]) -> tuple[Slide | None, Annotations | None]:
+    """A row's slide and labels, as far as they can be read. Why they can't is added to `problems`."""
+    slide = annotations = None
+    try:
+        slide = open_slide(row.slide, row.mpp)
+    except SlideError as error:
+        problems.append((row.number, str(error)))
+    if row.annotations is None:
+        remedy = "Name its label file under 'annotations', or in a folder give that file the slide's stem."
+        problems.append((row.number, f"{row.slide.name} has no annotations. {remedy}"))
+        return slide, None
+    try:
+        if slide is not None:
+            annotations = read_slide_annotations(row.annotations, slide)
+        elif row.annotations.suffix.lower() != ".ndpa":  # which can't be read without its slide
+            annotations = read_annotations(row.annotations)
+    except AnnotationError as error:
+        problems.append((row.number, str(error)))
+    return slide, annotations
