@@ -39,7 +39,7 @@ class Biopsy:
     length_mm: float
     """Along the middle of the core."""
     collagen_fraction: float
-    """The share of `tissue` that is fibrous stroma, counting the cells scattered in it but no duct or vessel."""
+    """The share of `tissue` that is fibrous stroma, with the cells in it but no duct, vessel or stray fibre."""
     bridges: list[tuple[Shape, Shape]]
     """The tracts or central veins that each septum joins."""
 

@@ -44,8 +44,10 @@ def along(rng: Generator, polygon: Polygon, spacing: float, jitter: float = 0.15
     ring = polygon.exterior
     count = max(3, round(ring.length / spacing))
     places = (np.arange(count) + rng.random() + rng.uniform(-jitter, jitter, count)) * ring.length / count
-    here, ahead = (
-        shapely.get_coordinates(shapely.line_interpolate_point(ring, (places + step) % ring.length)) for step in (0, 1)
+    corners = shapely.get_coordinates(ring)
+    passed = np.append(0, np.linalg.norm(np.diff(corners, axis=0), axis=1).cumsum())
+    here, ahead = np.stack(
+        [np.interp([places, places + 1], passed, xy, period=passed[-1]) for xy in corners.T], axis=-1
     )
     return here, angle_of(ahead - here)
 

@@ -69,7 +69,8 @@ class Core:
     def __init__(self, rng: Generator, plan: BiopsyPlan) -> None:
         self.length, self.radius = plan.length_mm * 1000, plan.width_mm * 500
         self.distances = np.linspace(0, self.length, round(self.length / 5))
-        swing = np.sin(2 * np.pi * (self.distances / rng.uniform(4000, 7000) + rng.random()))
+        wavelength = np.clip(self.length, 4000, 14000) * rng.uniform(1, 1.75)
+        swing = np.sin(2 * np.pi * (self.distances / wavelength + rng.random()))
         angles = plan.curvature * (swing - swing.mean())
         self.normals = heading(angles + np.pi / 2)
         self.middle = np.cumsum(heading(angles) * self.distances[1], axis=0)
@@ -77,16 +78,17 @@ class Core:
         self.middle += GLASS_UM - edges.min(axis=0)
         self.size = tuple(np.ptp(edges, axis=0) + 2 * GLASS_UM)
 
-    def at(self, distance: float, across: float) -> np.ndarray:
-        index = np.searchsorted(self.distances, distance)
-        return self.middle[index] + across * self.normals[index]
+    def at(self, places: np.ndarray) -> np.ndarray:
+        """The slide's (x, y) for each (along, across)."""
+        index = np.searchsorted(self.distances, places[..., 0])
+        return self.middle[index] + places[..., 1:] * self.normals[index]
 
     def outline(self, rng: Generator) -> Polygon:
         from_end = np.minimum(self.distances, self.length - self.distances)
         sides = []
         for side in (1, -1):
             corner = rng.uniform(0.4, 0.9) * self.radius
-            rounding = corner - np.sqrt(corner**2 - np.maximum(corner - from_end, 0) ** 2)
+            rounding = corner * (1 - np.sqrt(1 - np.maximum(1 - from_end / corner, 0) ** 2))
             swell = 0.07 * self.radius * wander(rng, self.distances, 450) + 7 * wander(rng, self.distances, 90)
             sides.append((self.middle + side * self.normals * (self.radius - rounding + swell)[:, None])[::side])
         torn = roughen(rng, roughen(rng, largest(Polygon(np.concatenate(sides))), 9, 32), 3, 11)
@@ -103,19 +105,23 @@ def lay_out(rng: Generator, plan: BiopsyPlan) -> Layout:
     # Each site keeps to a circle of its own, so no two meet.
     reach = min(0.45 * spacing, core.radius - RAGGED_UM, 220)
     sites: list[Site] = []
-    for place, is_tract in enumerate(plan.is_tract):
+    places = []
+    for index, is_tract in enumerate(plan.is_tract):
         radius = max(85, reach * rng.uniform(0.65, 1)) if is_tract else min(reach, rng.uniform(35, 75))
-        play = np.maximum(0, [0.7 * (0.45 * spacing - radius), 0.85 * core.radius - RAGGED_UM - radius])
-        shift, across = rng.uniform(-play, play)
-        centre = core.at(RAGGED_UM + (place + 0.5) * spacing + shift, across)
+        distance = RAGGED_UM + (index + 0.5) * spacing
+        # The core's ends are rounded, so sites near them stay near the middle.
+        half_width = min(0.85 * core.radius, distance, core.length - distance)
+        play = np.maximum(0, [0.7 * (0.45 * spacing - radius), half_width - RAGGED_UM - radius])
+        places.append(np.array([distance, 0]) + rng.uniform(-play, play))
+        centre = core.at(places[-1])
         if is_tract:
             outline = largest(_tract_outline(rng, centre, radius) & interior)
             sites.append(_tract(rng, outline, 0 if next(ductless) else rng.choice([1, 2, 3], p=[0.4, 0.4, 0.2])))
         else:
             outline = largest(blob(rng, centre, radius, rng.uniform(1.1, 1.8), 0.08) & interior)
             sites.append(CentralVein(outline, largest(roughen(rng, outline, 1.5, 20).buffer(-rng.uniform(4.5, 7)))))
-    bridged = sorted(int(place) for place in rng.permutation(plan.bridgeable)[: plan.bridges])
-    septa = {place: largest(_septum(rng, sites[place], sites[place + 1]) & interior) for place in bridged}
+    bridged = sorted(rng.permutation(plan.bridgeable)[: plan.bridges].tolist())
+    septa = {i: largest(_septum(rng, core, places[i : i + 2], sites[i : i + 2]) & interior) for i in bridged}
     return Layout(core.size, tissue, sites, septa)
 
 
@@ -167,12 +173,11 @@ def _twin(rng: Generator, duct: Polygon, room: Geometry) -> Polygon | None:
     return twin if room.contains(twin) else None
 
 
-def _septum(rng: Generator, first: Site, second: Site) -> Polygon:
-    """A bowed band that is widest where it leaves each site."""
-    start, end = (np.array(site.outline.centroid.coords[0]) for site in (first, second))
-    way = np.linspace(0, 1, 40)[:, None]
-    bow = rng.uniform(-0.1, 0.1) * np.sin(np.pi * way) + 0.02 * wander(rng, way, 0.25)
-    path = start + way * (end - start) + bow * (end - start)[::-1] * (1, -1)
-    band = LineString(path).buffer(rng.uniform(12, 20))
-    flared = shapely.union_all([band, first.outline, second.outline]).buffer(90).buffer(-90)
+def _septum(rng: Generator, core: Core, places: list[np.ndarray], sites: list[Site]) -> Polygon:
+    """A bowed band that is widest where it leaves each of two sites."""
+    path = np.linspace(places[0], places[1], 80)
+    bow = np.sin(np.linspace(0, np.pi, len(path))) * (rng.uniform(-1, 1) + 0.5 * wander(rng, path[:, 0], 130))
+    path[:, 1] += bow * min(0.15 * core.radius, 0.1 * np.ptp(path[:, 0]))
+    band = LineString(core.at(path)).buffer(rng.uniform(12, 20))
+    flared = shapely.union_all([band, *(site.outline for site in sites)]).buffer(90).buffer(-90)
     return roughen(rng, largest(flared & band.buffer(18)), 5, 18)
