@@ -18,6 +18,7 @@ Block = tuple[int, int, np.ndarray]
 
 BLOCK_PX = 1024
 
+_MAX_PATCHES_AN_INSTANCE = 4  # on average
 _REMEDY = "Save the mask without loss, with 0 for background and 1, 255 or an instance number for ducts."
 
 
@@ -78,14 +79,14 @@ def _trace(blocks: Iterable[Block]) -> dict[int, list[Polygon]]:
 
 
 def _values(block: np.ndarray) -> np.ndarray:
+    if not (block.min() >= 0 and block.max() < 2**31) or (block.dtype.kind == "f" and (block % 1).any()):
+        raise AnnotationError(f"its values are not all whole numbers from 0 to {2**31 - 1:,}. {_REMEDY}")
     if block.ndim == 3:
         has_alpha = block.shape[2] in (2, 4)
         colour = np.where(block[..., -1:] != 0, block[..., :-1], 0) if has_alpha else block
         if (colour != colour[..., :1]).any():
             raise AnnotationError(f"it is a colour picture, not a mask. {_REMEDY}")
         block = colour[..., 0]
-    if not (block.min() >= 0 and block.max() < 2**31) or (block.dtype.kind == "f" and (block % 1).any()):
-        raise AnnotationError(f"its values are not all whole numbers from 0 to {2**31 - 1:,}. {_REMEDY}")
     return block.astype(np.int32)
 
 
@@ -105,4 +106,10 @@ def _objects(pieces: dict[int, list[Polygon]]) -> list[list[Polygon]]:
     areas = {value: shapely.area(polygons).sum() for value, polygons in pieces.items()}
     if max(areas, default=0) == 255 and areas[255] > sum(areas.values()) / 2:
         raise AnnotationError(f"it has greys besides 0 and 255, as smoothing or JPEG leaves them. {_REMEDY}")
-    return [merge(pieces[value]) for value in sorted(pieces)]
+    objects = [merge(pieces[value]) for value in sorted(pieces)]
+    if (patches := sum(map(len, objects))) > _MAX_PATCHES_AN_INSTANCE * len(objects):
+        raise AnnotationError(
+            f"its {len(objects)} values make {patches} separate patches, so they look like classes, not instances. "
+            "Save the duct class alone."
+        )
+    return objects

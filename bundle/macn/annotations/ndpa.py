@@ -24,6 +24,8 @@ def ndpa_transform(properties: Mapping[str, str], width: int, height: int) -> Af
 
 
 def read_ndpa(root: Element, frame: Frame | None) -> Annotations:
+    if len(root) and root.find("ndpviewstate") is None:  # other tools also call their root `annotations`
+        raise AnnotationError(f"it is not NDPA: found <{root[0].tag:.40}> in <annotations>. Export GeoJSON instead.")
     if frame is None or frame.from_nanometres is None:
         raise AnnotationError(
             "NDPA positions count from the centre of the glass, which only the Hamamatsu slide records. "
@@ -35,9 +37,7 @@ def read_ndpa(root: Element, frame: Frame | None) -> Annotations:
     def position(point: Element) -> tuple[float, float]:
         return to_slide @ (number(point.findtext("x")), number(point.findtext("y")))
 
-    for view in root:
-        if view.tag != "ndpviewstate":
-            raise AnnotationError(f"it is not NDPA: found <{view.tag:.40}> in <annotations>. Export GeoJSON instead.")
+    for view in root.iterfind("ndpviewstate"):
         if (unit := view.findtext("coordformat", "nanometers").strip()) != "nanometers":
             raise AnnotationError(f"its coordinates are in {unit!r:.40}, not nanometers. Save it again in NDP.view.")
         annotation = view.find("annotation")

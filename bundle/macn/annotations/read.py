@@ -66,5 +66,5 @@ def read_annotations(path: Path | str, frame: Frame | None = None) -> Annotation
     except Exception as error:
         # Each codec has errors of its own, and a JSON value can be of any type.
         raise AnnotationError(
-            f"{path}: is damaged, or not what its suffix says ({type(error).__name__}: {error!s:.200}). Export it again."
+            f"{path}: is damaged or has the wrong suffix ({type(error).__name__}: {error!s:.200}). Export it again."
         ) from error

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import openslide
 
@@ -15,27 +15,12 @@ from macn.data.manifest_csv import parse_csv
 from macn.data.manifest_lists import parse_folder, parse_json, parse_list
 from macn.data.manifest_rows import Parsed, Problem, Row, normal_split
 from macn.errors import AnnotationError, ManifestError, SlideError
-from macn.slides import Slide, open_slide
+from macn.slides import Header, Slide, open_slide
 
 __all__ = ["LabelledSlide", "Row", "Source", "load_manifest", "normal_split", "read_manifest", "read_slide_annotations"]
 
 Source = str | PathLike[str] | Sequence[Any] | Mapping[str, Any]
 """A CSV, a folder, or MONAI's list of `{image, label}` either in a JSON file or as it is."""
-
-
-class SlideLike(Protocol):
-    """An open slide, or only its header."""
-
-    @property
-    def path(self) -> Path: ...
-    @property
-    def width(self) -> int: ...
-    @property
-    def height(self) -> int: ...
-    @property
-    def mpp(self) -> float | None: ...
-    @property
-    def origin(self) -> tuple[float, float]: ...
 
 
 @dataclass(frozen=True)
@@ -81,7 +66,7 @@ def load_manifest(
     return loaded
 
 
-def read_slide_annotations(path: Path | str, slide: SlideLike) -> Annotations:
+def read_slide_annotations(path: Path | str, slide: Slide | Header) -> Annotations:
     """Read a label file in the level-0 pixels of the slide on which it was drawn."""
     from_nanometres = None
     if Path(path).suffix.lower() in (".ndpa", ".xml") and slide.path.suffix.lower() in (".ndpi", ".vms", ".vmu"):

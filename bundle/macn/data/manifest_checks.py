@@ -9,7 +9,8 @@ import shapely
 
 from macn.annotations import REGION, Annotations
 from macn.data.manifest_rows import Problem, Row, real_path
-from macn.files import sha256
+from macn.errors import SlideError
+from macn.slides import fingerprint
 
 logger = logging.getLogger(__name__)
 
@@ -89,10 +90,8 @@ def missing_classes(labelled: Mapping[Row, Annotations], classes: Sequence[str])
             )
     for name in classes:
         if refused < len(labelled) and not any(annotations.of(name) for annotations in labelled.values()):
-            yield (
-                0,
-                f"no label file has the class '{name}'; found {_found(labelled.values())}. {_RENAME}, or set `classes`.",
-            )
+            found = _found(labelled.values())
+            yield 0, f"no label file has the class '{name}'; found {found}. {_RENAME}, or set `classes`."
 
 
 def _found(files: Iterable[Annotations]) -> str:
@@ -108,12 +107,12 @@ def _listing(row: Row) -> Hashable:
 
 
 def _content(rows: Sequence[Row]) -> Callable[[Row], Hashable]:
-    """A key that copies of a slide share. A file is hashed only if one in another split has its size."""
+    """A key that copies of a slide share. A file is read only if one in another split has its size."""
     keys: dict[Row, Hashable] = {row: real_path(row.slide) for row in rows}
-    with suppress(OSError):  # an unreadable slide is reported when it is opened
+    with suppress(OSError, SlideError):  # an unreadable slide is reported when it is opened
         for group in _groups((row for row in rows if row.slide.is_file()), lambda row: row.slide.stat().st_size):
-            if len({row.split for row in group}) > 1 and len({keys[row] for row in group}) > 1:
-                keys.update({row: sha256(row.slide) for row in group})
+            if len({row.split for row in group}) > 1:
+                keys.update({row: fingerprint(row.slide) for row in group})
     return keys.__getitem__
 
 
