@@ -78,9 +78,11 @@ def test_csv_forms(folder, form):
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
-@pytest.mark.parametrize("name", ["é", "Müller", "Peña", "ÉÈ", "àéüñçøå", "Zoë’s – 5 µm"])
-def test_accents(name, encoding):
-    assert read_manifest(manifest("slide", f"{name}.svs", encoding=encoding))[0].slide.name == f"{name}.svs"
+@pytest.mark.parametrize("name", ["é", "Müller", "Peña", "ÉÈ", "caçdÉ", "àéüñçøå", "Zoë’s – 5 µm"])
+@pytest.mark.parametrize("title", ["", "Étude\r\n"])
+def test_accents(name, encoding, title):
+    [row] = read_manifest(manifest(f"{title}slide,patient\r\n{name}.svs,1\r\n", encoding=encoding))
+    assert row.slide.name == f"{name}.svs"
 
 
 @pytest.mark.parametrize(

@@ -107,9 +107,9 @@ def _objects(pieces: dict[int, list[Polygon]]) -> list[list[Polygon]]:
     if max(areas, default=0) == 255 and areas[255] > sum(areas.values()) / 2:
         raise AnnotationError(f"it has greys besides 0 and 255, as smoothing or JPEG leaves them. {_REMEDY}")
     objects = [merge(pieces[value]) for value in sorted(pieces)]
-    if (patches := sum(map(len, objects))) > _MAX_PATCHES_AN_INSTANCE * len(objects):
+    if (count := sum(map(len, objects))) > _MAX_PATCHES_AN_INSTANCE * len(objects):
         raise AnnotationError(
-            f"its {len(objects)} values make {patches} separate patches, so they look like classes, not instances. "
+            f"its {len(objects)} values make {count} separate patches, so they look like classes, not instances. "
             "Save the duct class alone."
         )
     return objects

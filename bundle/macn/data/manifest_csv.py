@@ -36,8 +36,8 @@ def read_text(path: Path) -> str:
         content = path.read_bytes()
     except OSError as error:
         raise ManifestError(f"{path}: can't be read ({error.strerror}). Check the path and permissions.") from error
-    # Left to choose among all encodings, the library takes a short Windows file for Central European or Asian text.
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    # Guessing from letter statistics garbles short files. With next to nothing sampled, what decodes wins, UTF-8 first.
+    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], steps=1, chunk_size=1).best()
     if match is None or "\0" in str(match):
         raise ManifestError(f"{path}: is not text. In a spreadsheet, save it as 'CSV UTF-8'.")
     return str(match)
