@@ -40,3 +40,10 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence naming the entry of `known` that is nearest to `name`."""
     nearest = get_close_matches(name, list(known), n=1, cutoff=0)
     return f"Did you mean '{nearest[0]}'?" if nearest else ""
+
+
+def user_error(error: BaseException | None) -> MacnError | None:
+    """The MacnError behind an error, if there is one. MONAI wraps whatever a config's parts raise."""
+    while error is not None and not isinstance(error, MacnError):
+        error = error.__cause__
+    return error

@@ -47,3 +47,26 @@ def outline(labels: np.ndarray, to_slide: Affine) -> Iterator[tuple[int, Polygon
 def merge(polygons: Iterable[Geometry]) -> list[Polygon]:
     """Join the polygons that overlap or share an edge. Time follows the size of each group, not of all."""
     return polygons_of(shapely.disjoint_subset_union_all(list(polygons)))
+
+
+def squares(area: Geometry, side: float) -> list[Polygon]:
+    """The squares of a grid through (0, 0) that `area` reaches into, row by row. Time follows the area."""
+    found: set[tuple[int, int]] = set()
+    for part in polygons_of(area):
+        left, top, right, bottom = np.array(part.bounds) / side
+        columns, rows = np.meshgrid(np.arange(np.floor(left), right), np.arange(np.floor(top), bottom))
+        shapely.prepare(part)
+        # Shrunk a little, so that sharing only an edge doesn't count.
+        inner = shapely.box(*(side * np.array([columns + 1e-6, rows + 1e-6, columns + 1 - 1e-6, rows + 1 - 1e-6])))
+        hit = shapely.intersects(part, inner)
+        found.update(zip(rows[hit].astype(int).tolist(), columns[hit].astype(int).tolist(), strict=True))
+    return [shapely.box(x * side, y * side, (x + 1) * side, (y + 1) * side) for y, x in sorted(found)]
+
+
+def random_point(polygon: Geometry, rng: np.random.Generator) -> np.ndarray:
+    """An (x, y) drawn evenly from a polygon; from a sliver, some point on it."""
+    left, top, right, bottom = polygon.bounds
+    shapely.prepare(polygon)
+    points = rng.uniform((left, top), (right, bottom), (64, 2))
+    points = points[shapely.contains_xy(polygon, points)]
+    return points[0] if len(points) else np.array(polygon.point_on_surface().coords[0])

@@ -1,0 +1,1 @@
+"""Measurements of slides and of what was found in them."""

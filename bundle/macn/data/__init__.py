@@ -1,0 +1,21 @@
+"""From a manifest to training pairs."""
+
+from macn.data.augment import RandomScanner, RandomStain, RandomView
+from macn.data.case import UNLABELLED, Case, data_fingerprint, load_cases
+from macn.data.dataset import PairDataset
+from macn.data.sampling import PointSampler
+from macn.data.split import Split, split_cases
+
+__all__ = [
+    "UNLABELLED",
+    "Case",
+    "PairDataset",
+    "PointSampler",
+    "RandomScanner",
+    "RandomStain",
+    "RandomView",
+    "Split",
+    "data_fingerprint",
+    "load_cases",
+    "split_cases",
+]

@@ -1,0 +1,84 @@
+"""Random changes to a training patch.
+
+Each acts on the one wide image from which both magnifications are then cut, so the two can't disagree.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from affine import Affine
+
+from macn.stains import HAEMATOXYLIN_EOSIN, TRICHROMES, recolour
+
+
+@dataclass(frozen=True)
+class RandomView:
+    """Mirroring, rotation, zoom and stretch. With the defaults, only the eight views that need no resampling.
+
+    Args:
+        any_angle: rotate by any angle instead of quarter turns.
+        zoom, stretch: the largest factor, up or down, on the scale and on the ratio of the sides.
+    """
+
+    any_angle: bool = False
+    zoom: float = 1.0
+    stretch: float = 1.0
+
+    def __call__(self, rng: np.random.Generator) -> tuple[float, Affine]:
+        """A factor on µm per pixel, and a map about the patch's centre."""
+        angle = rng.uniform(0, 360) if self.any_angle else 90 * int(rng.integers(4))
+        stretch = self.stretch ** rng.uniform(-0.5, 0.5)
+        mirror = rng.choice([-1, 1])
+        return self.zoom ** rng.uniform(-1, 1), Affine.rotation(angle) * Affine.scale(mirror * stretch, 1 / stretch)
+
+
+@dataclass(frozen=True)
+class RandomStain:
+    """Another batch of stain: each dye gets another strength and hue.
+
+    Args:
+        strength: the largest factor, up or down, on the amount of each dye.
+        hue: the spread of each dye's absorption.
+        trichrome: the chance that the dyes are swapped for those of a blue or green trichrome.
+    """
+
+    strength: float = 1.5
+    hue: float = 0.1
+    trichrome: float = 0.0
+
+    def __call__(self, rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        dyes = TRICHROMES[rng.integers(len(TRICHROMES))] if rng.random() < self.trichrome else HAEMATOXYLIN_EOSIN
+        dyes = (dyes + rng.normal(0, self.hue, (3, 3))) * self.strength ** rng.uniform(-1, 1, (3, 1))
+        return recolour(rgb, dyes)
+
+
+@dataclass(frozen=True)
+class RandomScanner:
+    """Another scanner: tone curve, saturation, white point, focus or sharpening, and compression.
+
+    Args:
+        tone: the largest factor, up or down, on gamma and saturation.
+        blur_px: the largest sigma of the blur.
+        chance: of each of blur, sharpening and JPEG compression.
+    """
+
+    tone: float = 1.4
+    blur_px: float = 1.2
+    chance: float = 0.25
+
+    def __call__(self, rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        gamma, saturation = self.tone ** rng.uniform(-1, 1, 2)
+        white = rng.uniform(0.9, 1.05) + rng.normal(0, 0.015, 3)
+        curve = np.clip(255 * (np.arange(256)[:, None] / 255) ** gamma * white, 0, 255)
+        rgb = cv2.LUT(rgb, curve.round().astype(np.uint8)[None])
+        rgb = cv2.transform(rgb, saturation * np.eye(3) + (1 - saturation) / 3)
+        focus = rng.random()
+        if focus < 2 * self.chance:
+            blurred = cv2.GaussianBlur(rgb, (0, 0), rng.uniform(0.4, self.blur_px))
+            amount = rng.uniform(0.3, 1.2)
+            rgb = blurred if focus < self.chance else cv2.addWeighted(rgb, 1 + amount, blurred, -amount, 0)
+        if rng.random() < self.chance:
+            encoded = cv2.imencode(".jpg", rgb, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(40, 95))])[1]
+            rgb = cv2.imdecode(encoded, cv2.IMREAD_COLOR)
+        return rgb

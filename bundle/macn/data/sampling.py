@@ -1,0 +1,54 @@
+"""Where training patches are centred: choose a kind of place, then a shape, then a point."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import shapely
+from shapely import Geometry
+
+from macn.data.case import Case
+from macn.geometry import polygons_of, random_point
+
+_NEAR_UM = 60
+
+
+class _Pool:
+    """Shapes of all slides, one of which is drawn by weight in a time that doesn't grow with their number."""
+
+    def __init__(self, shapes: list[tuple[Case, Geometry]], area_power: float) -> None:
+        self.shapes = shapes
+        self.cumulative = np.cumsum([case.mm2(shape) ** area_power for case, shape in shapes])
+
+    def draw(self, rng: np.random.Generator) -> tuple[Case, np.ndarray]:
+        case, shape = self.shapes[np.searchsorted(self.cumulative, rng.random() * self.cumulative[-1])]
+        return case, random_point(shape, rng)
+
+
+class PointSampler:
+    """Balances ducts, their surroundings and plain tissue, of which ducts are less than a thousandth.
+
+    Args:
+        objects: share of patches that show an object of the first class.
+        surroundings: share in or near any labelled structure, where the look-alikes are.
+        tissue: share from anywhere in the labelled tissue.
+    """
+
+    def __init__(
+        self, cases: Sequence[Case], objects: float = 0.45, surroundings: float = 0.3, tissue: float = 0.25
+    ) -> None:
+        # Large objects are drawn more often than small ones, but by less than their area.
+        self.pools = [
+            _Pool([(case, shape) for case in cases for shape in case.inside(case.objects[0])], 0.25),
+            _Pool([(case, shape) for case in cases for shape in case.inside(case.landmarks)], 0.25),
+            _Pool([(case, shape) for case in cases for shape in polygons_of(case.tissue)], 1),
+        ]
+        shares = np.array([objects, surroundings, tissue]) * [bool(pool.shapes) for pool in self.pools]
+        self.shares = shares / shares.sum()
+
+    def __call__(self, rng: np.random.Generator, patch_um: float) -> tuple[Case, np.ndarray]:
+        """A case and an (x, y) in its labelled region."""
+        kind = rng.choice(3, p=self.shares)
+        case, point = self.pools[kind].draw(rng)
+        reach_um = (0.4 * patch_um, _NEAR_UM, 0)[kind]
+        moved = point + rng.uniform(-reach_um, reach_um, 2) / case.slide.mpp
+        return case, moved if len(case.parts.query(shapely.Point(moved), predicate="intersects")) else point

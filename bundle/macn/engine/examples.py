@@ -1,0 +1,48 @@
+"""Pictures of pairs, with labels, predictions and attention."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from macn.data import UNLABELLED
+from macn.networks import Model, class_logits
+
+_LABEL, _PREDICTION = "#00e060", "#ffd400"
+
+
+def draw_pairs(items: Sequence[dict[str, np.ndarray]], model: Model | None = None) -> Figure:
+    """A column for each of a PairDataset's items. With a model, its prediction and attention are below them."""
+    pairs = np.stack([item["image"] for item in items])
+    titles = ["Context", "Detail and label"]
+    if model:
+        batch = torch.from_numpy(pairs).to(next(model.network.parameters()).device)
+        with torch.no_grad():
+            predicted = (class_logits(model.network.eval()(batch))[:, 0].sigmoid() > model.threshold).cpu().numpy()
+            attention = model.network.attention(batch)
+        titles += ["Prediction"] if attention is None else ["Prediction", "Attention"]
+    figure = Figure(figsize=(1.9 * len(items) + 0.4, 1.9 * len(titles)), layout="constrained")
+    axes = figure.subplots(len(titles), len(items), squeeze=False, subplot_kw={"xticks": [], "yticks": []})
+    for row, title in zip(axes, titles, strict=True):
+        row[0].set_ylabel(title)
+    for i, (column, item) in enumerate(zip(axes.T, items, strict=True)):
+        detail, context = np.split(item["image"].transpose(1, 2, 0), 2, axis=2)
+        side, label = len(detail), item["label"][0]
+        column[0].imshow(context)
+        column[0].add_patch(Rectangle((side / 4 - 0.5,) * 2, side / 2, side / 2, fill=False, edgecolor="white"))
+        _outlined(column[1], detail, label == 1, _LABEL)
+        column[1].imshow(np.ma.masked_where(label != UNLABELLED, label), cmap="gray", alpha=0.4)
+        if model:
+            _outlined(column[2], detail, predicted[i], _PREDICTION)
+            if attention is not None:
+                column[3].imshow(attention[i].cpu(), cmap="inferno", vmin=attention.min(), vmax=attention.max())
+    return figure
+
+
+def _outlined(axes: Axes, rgb: np.ndarray, mask: np.ndarray, colour: str) -> None:
+    axes.imshow(rgb)
+    if mask.any() and not mask.all():
+        axes.contour(mask, [0.5], colors=colour, linewidths=1.2)

@@ -1,0 +1,34 @@
+"""The training loss."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from macn.data import UNLABELLED
+from macn.networks import class_logits
+
+
+class FocalLoss(nn.Module):
+    """The mean of -(1 - p_t)^gamma * log(p_t) over labelled pixels, summed over classes.
+
+    Args:
+        dice_weight: adds this much of 1 - Dice, pooled over the batch. The paper has none.
+        other_class_weight: the weight of each class after the first.
+    """
+
+    def __init__(self, gamma: float = 1.0, dice_weight: float = 0.0, other_class_weight: float = 0.5) -> None:
+        super().__init__()
+        self.gamma, self.dice_weight, self.other_class_weight = float(gamma), float(dice_weight), other_class_weight
+
+    def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
+        odds, counted, truth = class_logits(logits.float()), labels != UNLABELLED, labels == 1
+        towards_truth = torch.where(truth, odds, -odds)
+        # (1 - p_t)^gamma through logarithms: the power's own gradient is infinite at p_t = 1 when gamma < 1.
+        focal = -torch.exp(self.gamma * functional.logsigmoid(-towards_truth)) * functional.logsigmoid(towards_truth)
+        pixels = (0, 2, 3)
+        losses = (focal * counted).sum(pixels) / counted.sum(pixels).clamp(min=1)
+        if self.dice_weight:
+            predicted = odds.sigmoid() * counted
+            dice = (2 * (predicted * truth).sum(pixels) + 1) / (predicted.sum(pixels) + truth.sum(pixels) + 1)
+            losses = losses + self.dice_weight * (1 - dice)
+        return losses[0] + self.other_class_weight * losses[1:].sum()

@@ -1,0 +1,42 @@
+"""What the terminal shows while a model trains."""
+
+import logging
+from typing import Any
+
+from ignite.engine import Engine, Events
+from ignite.handlers import ProgressBar
+
+from macn.engine import distributed
+from macn.engine.evaluation import PooledScores
+
+log = logging.getLogger(__name__)
+
+
+class Progress:
+    """A bar over each epoch's steps and a line at its end. Leaves the epoch's mean loss in `state.metrics`."""
+
+    def __init__(self, scores: PooledScores) -> None:
+        self.scores = scores
+        self._losses: list[float] = []
+
+    def attach(self, trainer: Engine) -> None:
+        trainer.add_event_handler(Events.ITERATION_COMPLETED, self._step)
+        trainer.add_event_handler(Events.EPOCH_COMPLETED, self._epoch)
+        if distributed.rank() == 0:
+            ProgressBar(disable=None).attach(trainer, metric_names=["loss"])
+
+    def _step(self, trainer: Any) -> None:
+        if not self._losses:
+            self.scores.result = {}  # An epoch that isn't validated has no scores.
+        self._losses.append(trainer.state.output["loss"].item())
+        trainer.state.metrics["loss"] = sum(self._losses) / len(self._losses)
+
+    def _epoch(self, trainer: Any) -> None:
+        self._losses = []
+        line = f"Epoch {trainer.state.epoch}/{trainer.state.max_epochs}: loss {trainer.state.metrics['loss']:.4f}"
+        if (result := self.scores.result) and result["slides"]:
+            objects = result["object"]
+            line += f", validation IoU {result['pixel']['iou'] or 0:.3f}, {objects['found']} of {objects['labelled']}"
+            line += f" found, {objects['predicted'] - objects['found']} false"
+        if distributed.rank() == 0:
+            log.info(line)

@@ -1,0 +1,117 @@
+"""Recording a training run in MLflow."""
+
+import logging
+import shlex
+import socket
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from ignite.engine import Engine, Events
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param
+from mlflow.utils.time import get_current_time_millis
+
+from macn.data import PairDataset, PointSampler, Split
+from macn.engine import distributed, store
+from macn.engine.checkpoints import Checkpoints
+from macn.engine.evaluation import flat_scores
+from macn.engine.examples import draw_pairs
+from macn.networks import load_model
+
+log = logging.getLogger(__name__)
+
+
+class Tracking:
+    """One MLflow run for each start of training: parameters, split, scores, examples and the chosen model."""
+
+    def __init__(
+        self,
+        checkpoints: Checkpoints,
+        split: Split,
+        settings: Mapping[str, Any],
+        experiment: str,
+        run_name: str | None,
+    ) -> None:
+        self.checkpoints, self.split, self.settings = checkpoints, split, settings
+        self.experiment, self.run_name = experiment, str(run_name or checkpoints.folder.resolve().name)
+        self.run_id: str | None = None
+
+    def attach(self, trainer: Engine) -> None:
+        if distributed.rank() == 0:
+            trainer.add_event_handler(Events.STARTED, self._start)
+            trainer.add_event_handler(Events.EPOCH_COMPLETED, self._epoch)
+
+    def _start(self, trainer: Engine) -> None:
+        model = self.checkpoints.model
+        parameters = {
+            **self.settings,
+            **self.checkpoints.identity,
+            **{key: getattr(model, key) for key in ("classes", "mpp", "patch_px", "tile_px", "halo_px")},
+            "parameters": sum(parameter.numel() for parameter in model.network.parameters()),
+            "processes": distributed.world_size(),
+            "split": self.split.method,
+        }
+        tags = {
+            "host": socket.gethostname(),
+            "output_dir": str(self.checkpoints.folder.resolve()),
+            "first_epoch": trainer.state.epoch + 1,
+        }
+        with store.connect() as client:
+            experiment = store.experiment_id(client, self.experiment)
+            _close_dead_runs(client, experiment, tags["output_dir"])
+            self.run_id = client.create_run(experiment, tags=tags, run_name=self.run_name).info.run_id
+            client.log_batch(self.run_id, params=[Param(key, str(value)) for key, value in parameters.items()])
+            client.log_dict(self.run_id, self.split.describe(), "split.json")
+        log.info("To follow the run: mlflow ui --backend-store-uri %s", shlex.quote(store.tracking_uri()))
+
+    def _epoch(self, trainer: Engine) -> None:
+        values = {"loss": trainer.state.metrics["loss"]}
+        result = self.checkpoints.scores.result
+        if result and self.split.validation:
+            values.update({f"val_{name}": value for name, value in flat_scores(result).items()})
+        with store.connect() as client:
+            log_metrics(client, self.run_id, values, trainer.state.iteration)
+
+    def finish(self) -> None:
+        path = self.checkpoints.model_path
+        model = load_model(path)
+        sampler = PointSampler(self.split.validation or self.split.train, objects=0.8, surroundings=0.15, tissue=0.05)
+        examples = PairDataset(sampler, model.mpp, model.patch_px)
+        with store.connect() as client:
+            best = {f"best_{name}": value for name, value in model.provenance["validation"].items()}
+            log_metrics(client, self.run_id, best, model.provenance["steps"])
+            client.log_figure(self.run_id, draw_pairs([examples[i] for i in range(6)], model), "examples.png")
+            client.log_artifact(self.run_id, str(path), "model")
+            client.set_tag(self.run_id, "model_sha256", model.sha256)
+            client.set_terminated(self.run_id)
+        log.info("Wrote %s (epoch %d).", path, model.provenance["epoch"])
+
+    def fail(self, error: BaseException) -> None:
+        if self.run_id:
+            with store.connect() as client:
+                client.set_terminated(self.run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
+
+
+def log_metrics(client: MlflowClient, run_id: str | None, values: Mapping[str, float], step: int = 0) -> None:
+    now = get_current_time_millis()
+    client.log_batch(run_id, [Metric(name, value, now, step) for name, value in values.items()])
+
+
+def _close_dead_runs(client: MlflowClient, experiment: str, own_folder: str) -> None:
+    """A killed process can't end its run. A living one holds its folder's lock."""
+    for run in client.search_runs([experiment], "attributes.status = 'RUNNING'"):
+        folder, here = run.data.tags.get("output_dir"), run.data.tags.get("host") == socket.gethostname()
+        if folder == own_folder or (folder and here and not _is_held(Path(folder))):
+            client.set_terminated(run.info.run_id, "KILLED")
+
+
+def _is_held(folder: Path) -> bool:
+    try:
+        if folder.exists():
+            with FileLock(folder / ".lock", blocking=False):
+                pass
+    except (Timeout, OSError):
+        return True
+    return False

@@ -1,0 +1,115 @@
+"""Running a network over a slide."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import shapely
+import torch
+from shapely import Geometry
+from tqdm import tqdm
+
+from macn.errors import ModelError
+from macn.inference.probabilities import Probabilities
+from macn.inference.tiling import Tile, batches, plan_tiles
+from macn.networks import Model, autocast, best_device, class_logits
+from macn.slides import Slide
+from macn.slides.views import split_views
+
+_BATCH_PX = {"cpu": 512 * 512, "cuda": 2048 * 1024}
+_READERS = {"cpu": 1, "cuda": 8}
+# An object at the edge of what was asked for is followed this far beyond it.
+_RIM_UM = 16
+
+Views = tuple[torch.Tensor, torch.Tensor]
+
+
+class SlideInferer:
+    """The one path from slide to probabilities, for validation, evaluation and segmentation alike."""
+
+    def __init__(
+        self,
+        model: Model,
+        device: torch.device | str | None = None,
+        mixed_precision: bool = True,
+        progress: bool = False,
+    ) -> None:
+        self.model, self.mixed_precision, self.progress = model, mixed_precision, progress
+        self.device = torch.device(device or best_device())
+        model.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def __call__(
+        self, slide: Slide, area: Geometry, only: Geometry | None = None, journal: Path | None = None
+    ) -> Probabilities:
+        """Probabilities over `area`, in level-0 pixels.
+
+        Args:
+            only: run just those of `area`'s tiles that are near this, which gives there what a full run gives.
+            journal: a file to keep the tiles in. Tiles that it already holds are not run again.
+        """
+        model = self.model
+        probabilities = Probabilities(model.mpp / slide.mpp, journal)
+
+        def scaled(geometry: Geometry) -> Geometry:
+            rimmed = shapely.transform(geometry, lambda points: points / probabilities.step).buffer(
+                _RIM_UM / model.mpp, quad_segs=1
+            )
+            return rimmed.intersection(shapely.box(0, 0, *self.size_px(slide)))
+
+        # Few tile sizes, because the convolution library prepares and keeps code for each.
+        multiple = model.network.size_multiple * max(1, model.tile_px // (4 * model.network.size_multiple))
+        tiles = plan_tiles(scaled(area), model.tile_px, model.halo_px, model.patch_px, multiple)
+        if only is not None:
+            near = shapely.STRtree([tile.core for tile in tiles]).query(scaled(only), predicate="intersects")
+            tiles = [tiles[i] for i in sorted(near)]
+        # Batches are formed before finished ones are dropped, so a resumed run does the same arithmetic.
+        done = probabilities.corners()
+        todo = [b for b in batches(tiles, _BATCH_PX[self.device.type]) if (b[0].x, b[0].y) not in done]
+        bar = tqdm(todo, slide.path.name, unit="batch", leave=False, disable=None if self.progress else True)
+        model.network.eval()
+        reads = _ahead(lambda batch: self._read(slide, batch), todo, _READERS[self.device.type])
+        for batch, views in zip(bar, reads, strict=True):
+            halo = model.halo_px
+            probabilities.add(
+                (tile.x, tile.y, planes[:, halo : halo + tile.height, halo : halo + tile.width])
+                for tile, planes in zip(batch, self._predict(*views), strict=True)
+            )
+        return probabilities
+
+    def size_px(self, slide: Slide) -> tuple[int, int]:
+        """The slide's width and height at the model's scale."""
+        step = self.model.mpp / slide.mpp
+        return max(1, round(slide.width / step)), max(1, round(slide.height / step))
+
+    def _read(self, slide: Slide, batch: list[Tile]) -> Views:
+        """The context reaches as far beyond a tile as it reached beyond a training patch."""
+        margin, step = self.model.patch_px // 2, self.model.mpp / slide.mpp
+        reach = self.model.halo_px + margin
+        views = []
+        for tile in batch:
+            size = tile.seen_width + 2 * margin, tile.seen_height + 2 * margin
+            wide = slide.read((tile.x - reach) * step, (tile.y - reach) * step, *size, self.model.mpp)
+            views.append(split_views(wide, margin))
+        detail, context = (torch.from_numpy(np.stack(view)).permute(0, 3, 1, 2) for view in zip(*views, strict=True))
+        return detail, context
+
+    def _predict(self, detail: torch.Tensor, context: torch.Tensor) -> np.ndarray:
+        with torch.no_grad(), autocast(self.device, self.mixed_precision):
+            logits = self.model.network.segment(detail.to(self.device), context.to(self.device))
+        if not logits.sum().isfinite():
+            raise ModelError("The network's output is not a number. Train it again with a lower `learning_rate`.")
+        return class_logits(logits).sigmoid_().mul_(255).round_().byte().cpu().numpy()
+
+
+def _ahead(read: Callable[[list[Tile]], Views], todo: list[list[Tile]], threads: int) -> Iterator[Views]:
+    """Read in the background, but never more than a few batches ahead of the network."""
+    with ThreadPoolExecutor(threads) as pool:
+        waiting: deque[Future[Views]] = deque()
+        for batch in todo:
+            waiting.append(pool.submit(read, batch))
+            if len(waiting) > threads:
+                yield waiting.popleft().result()
+        for future in waiting:
+            yield future.result()

@@ -1,0 +1,47 @@
+"""From probabilities to whole objects, joined across tile seams."""
+
+import cv2
+import numpy as np
+import shapely
+from shapely import Polygon, STRtree
+
+from macn.annotations import Shape
+from macn.geometry import grid, merge, outline
+from macn.inference.probabilities import Probabilities
+from macn.networks import Model
+
+# A lumen is part of its duct and a vein of its tract; a nodule ringed by fibrosis is larger, and stays a hole.
+_MAX_HOLE_UM2 = 100_000
+_OTHER_CLASS_THRESHOLD = 0.5
+
+
+def find_objects(probabilities: Probabilities, model: Model, plane: int = 0) -> list[Shape]:
+    """The objects of one class in level-0 pixels, top to bottom, each with its mean probability as `confidence`."""
+    threshold = model.threshold if plane == 0 else _OTHER_CLASS_THRESHOLD
+    pieces, sums = [], []
+    for x, y, tile in probabilities.tiles(plane):
+        _, numbered = cv2.connectedComponents((tile > 255 * threshold).view(np.uint8), connectivity=4)
+        totals = np.bincount(numbered.ravel(), tile.ravel()) / 255
+        for number, piece in outline(numbered, grid(x, y, 1)):
+            pieces.append(piece)
+            sums.append(totals[number])
+    if not pieces:
+        return []
+    # Whole-number coordinates make the joins exact; the scale is applied afterwards.
+    wholes = merge(_fill(polygon, _MAX_HOLE_UM2 / model.mpp**2) for polygon in merge(pieces))
+    owner, piece = STRtree(shapely.point_on_surface(pieces)).query(wholes, predicate="contains")
+    confidence = np.bincount(owner, np.array(sums)[piece]) / np.bincount(owner, shapely.area(pieces)[piece])
+    objects = [
+        Shape(
+            model.classes[plane],
+            shapely.transform(polygon.simplify(0).normalize(), lambda points: points * probabilities.step),
+            {"confidence": round(float(value), 3)},
+        )
+        for polygon, value in zip(wholes, confidence, strict=True)
+        if polygon.area * model.mpp**2 >= model.min_area_um2
+    ]
+    return sorted(objects, key=lambda shape: shape.geometry.bounds[1::-1])
+
+
+def _fill(polygon: Polygon, max_area: float) -> Polygon:
+    return Polygon(polygon.exterior, [ring for ring in polygon.interiors if Polygon(ring).area > max_area])

@@ -1,0 +1,20 @@
+"""MACN, its baselines and the model file."""
+
+from macn.networks.baselines import Baseline
+from macn.networks.macn import MACN
+from macn.networks.model_file import Model, load_model, save_model
+from macn.networks.precision import autocast, best_device, needs_fp16
+from macn.networks.segmenter import Segmenter, class_logits
+
+__all__ = [
+    "MACN",
+    "Baseline",
+    "Model",
+    "Segmenter",
+    "autocast",
+    "best_device",
+    "class_logits",
+    "load_model",
+    "needs_fp16",
+    "save_model",
+]

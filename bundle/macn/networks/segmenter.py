@@ -1,0 +1,46 @@
+"""What training, inference and the model file expect of every network."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from macn.errors import ConfigError
+
+
+class Segmenter(nn.Module):
+    """A network from 6-channel pairs to logits that remembers its constructor's arguments."""
+
+    def __init__(self, arguments: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.arguments = {name: value for name, value in arguments.items() if name not in ("self", "__class__")}
+        self.size_multiple = 32
+
+    def segment(self, detail: Tensor, context: Tensor) -> Tensor:
+        """Logits for `detail`. `context` has the same centre and half the resolution."""
+        raise NotImplementedError
+
+    def attention(self, pair: Tensor) -> Tensor | None:
+        """sigmoid(L), averaged over channels, as (batch, height, width); None for a network without attention."""
+        return None
+
+    @torch.jit.unused
+    def check_size(self, pair: Tensor) -> None:
+        if torch.jit.is_tracing():
+            return
+        _, channels, height, width = pair.shape
+        if channels != 6 or height % self.size_multiple or width % self.size_multiple:
+            nearest = max(1, round(height / self.size_multiple)) * self.size_multiple
+            raise ConfigError(
+                f"The network got {channels} channels of {width}x{height} px. It takes 6 channels (detail RGB, context "
+                f"RGB) with sides that are multiples of {self.size_multiple}: a `patch_px` of {nearest} would work."
+            )
+
+
+def class_logits(logits: Tensor) -> Tensor:
+    """Log odds of each class against the background, as (batch, classes, height, width).
+
+    Their sigmoid is a two-way softmax. With one class that is the paper's output; with more, it lets classes nest.
+    """
+    return logits[:, 1:] - logits[:, :1]

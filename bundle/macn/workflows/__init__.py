@@ -1,0 +1,1 @@
+"""The jobs that commands, configs and the Python API all run."""

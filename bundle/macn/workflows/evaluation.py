@@ -1,0 +1,76 @@
+"""Scoring a model on labelled slides."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from monai.engines import SupervisedEvaluator
+
+from macn.data import Case, data_fingerprint, load_cases
+from macn.data.manifest import normal_split, read_manifest
+from macn.engine import PooledScores, distributed, store
+from macn.engine.evaluation import flat_scores
+from macn.engine.tracking import log_metrics
+from macn.errors import ConfigError, ManifestError
+from macn.files import write_json
+from macn.networks import Model
+from macn.workflows import bundle
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+
+
+def evaluate(manifest: str | Path, model: str | Path, split: str | None = None, **settings: Any) -> dict[str, Any]:
+    """Score what `segment` would produce, and return the scores.
+
+    Args:
+        split: train, val or test. By default the test rows; if there are none, the validation rows; else all.
+        settings: keys of configs/evaluate.yaml.
+    """
+    overrides = {**settings, "manifest": Path(manifest), "model": Path(model), "split": split}
+    return bundle.run([bundle.CONFIGS / "evaluate.yaml"], overrides)
+
+
+def cases_to_score(manifest: str | Path | None, model: Model, split: str | None, label_map: Mapping[str, str]) -> list[Case]:
+    if manifest is None:
+        raise ConfigError("manifest: not set. Give a CSV file with the columns slide and annotations: --manifest FILE.")
+    present = {row.split for row in read_manifest(manifest)}
+    split = normal_split(split) if split else next((s for s in ("test", "val") if s in present), "train")
+    if split not in present:
+        raise ManifestError(f"{manifest}: has no {split} rows, only {', '.join(sorted(present))}. Choose with --split.")
+    log.info("Scoring the %s rows.", split)
+    return load_cases(manifest, model.classes[:1], [split], label_map)
+
+
+def score(
+    evaluator: SupervisedEvaluator, scores: PooledScores, cases: Sequence[Case], output_dir: str | Path | None
+) -> dict[str, Any]:
+    """Run the evaluator. The result also goes to `output_dir`, and to the MLflow run that trained the model."""
+    evaluator.run()
+    result = {
+        "format_version": FORMAT_VERSION,
+        **scores.result,
+        "split": cases[0].split,
+        "data": data_fingerprint(cases),
+        "model_sha256": scores.model.sha256,
+        "notices": scores.model.notices,
+    }
+    if distributed.rank() == 0:
+        log.info("Pixel IoU %.3f, object F1 %.3f.", result["pixel"]["iou"] or 0, result["object"]["f1"] or 0)
+        if output_dir is not None:
+            write_json(Path(str(output_dir)) / "evaluation.json", result)
+        _record(result)
+    return result
+
+
+def _record(result: dict[str, Any]) -> None:
+    if store.is_empty():
+        return
+    with store.connect() as client:
+        experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+        for run in client.search_runs(experiments, f"tags.model_sha256 = '{result['model_sha256']}'"):
+            client.log_dict(run.info.run_id, result, f"evaluations/{result['data']}.json")
+            client.set_tag(run.info.run_id, "evaluated_on", result["data"])
+            log_metrics(client, run.info.run_id, {f"eval_{k}": v for k, v in flat_scores(result).items()})

@@ -1,0 +1,66 @@
+# Scores what inference.yaml would produce.
+#   python -m monai.bundle run evaluation --config_file configs/evaluate.yaml --model FILE --manifest M
+imports:
+  - $import macn
+  - $import macn.engine
+  - $import macn.networks
+  - $import macn.workflows.evaluation
+
+model: models/model.pt
+manifest: null
+split: null
+label_map: {}
+threshold: null
+output_dir: null
+device: $macn.networks.best_device()
+mixed_precision: true
+
+# MONAI's workflow properties ask for these two.
+bundle_root: .
+dataset_dir: "@manifest"
+
+settings:
+  _target_: macn.workflows.settings.checked_settings
+  shipped: evaluate.yaml
+loaded:
+  _target_: macn.workflows.models.open_model
+  name: "@model"
+  threshold: "@threshold"
+network_def: $@loaded.network
+
+dataset:
+  _target_: macn.workflows.evaluation.cases_to_score
+  manifest: "@dataset_dir"
+  model: "@loaded"
+  split: "@split"
+  label_map: "@label_map"
+inferer:
+  _target_: macn.engine.CaseInferer
+  inferer:
+    _target_: macn.inference.SlideInferer
+    model: "@loaded"
+    device: "@device"
+    mixed_precision: "@mixed_precision"
+    progress: true
+key_metric:
+  iou:
+    _target_: macn.engine.PooledScores
+    model: "@loaded"
+evaluator:
+  _target_: SupervisedEvaluator
+  device: "@device"
+  val_data_loader: $macn.engine.case_batches(@dataset)
+  prepare_batch: $macn.engine.prepare_cases
+  network: "@network_def"
+  inferer: "@inferer"
+  key_val_metric: "@key_metric"
+  decollate: false
+
+initialize:
+  - "@settings"
+  - $macn.engine.distributed.start()
+evaluation:
+  - $macn.workflows.evaluation.score(@evaluator, @key_metric#iou, @dataset, @output_dir)
+run: "%evaluation"
+finalize:
+  - $macn.engine.distributed.stop()
