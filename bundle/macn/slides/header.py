@@ -18,13 +18,7 @@ from macn.slides.tiff import pyramid_pages
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _APERIO_JPEG2000 = (COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.APERIO_JP2000_RGB)
-_OPENSLIDE_CODECS = (
-    COMPRESSION.NONE,
-    COMPRESSION.JPEG,
-    COMPRESSION.LZW,
-    COMPRESSION.ADOBE_DEFLATE,
-    COMPRESSION.DEFLATE,
-)
+_OPENSLIDE_CODECS = (COMPRESSION.JPEG, COMPRESSION.LZW, COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE)
 _TO_PYRAMID = "`vips tiffsave IN OUT.tiff --tile --pyramid --compression jpeg`"
 
 
@@ -84,7 +78,9 @@ def read_header(path: str | Path, mpp: float | None = None) -> Header:
     except (FileNotFoundError, PermissionError) as error:
         raise SlideError(f"{path}: can't be opened ({error.strerror}). Check the path and its permissions.") from error
     except Exception as error:  # Parsers raise anything at all on damaged files.
-        raise SlideError(f"{path}: is damaged or incomplete ({error}). Copy or export it again.") from error
+        raise SlideError(
+            f"{path}: is damaged, incomplete or of a kind that can't be read ({error}). Copy or export it again."
+        ) from error
     levels = tuple(Level(*size, _downsample(layout.sizes[0], size)) for size in layout.sizes)
     scale = judge(layout.claims if mpp is None else [Claim(mpp, mpp, "given")])
     return Header(path, levels, *scale, tuple(layout.backends), layout.origin, modified_ns)

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from tifffile import EXTRASAMPLE, TiffFile, TiffPage, TiffPages
+from tifffile import COMPRESSION, EXTRASAMPLE, TiffFile, TiffPage, TiffPages
 
 from macn.slides.plain import over_white
 
@@ -66,11 +66,15 @@ class TiffReader:
                 target[: part.shape[0], : part.shape[1], : part.shape[2]] = part
         return _as_rgb(page, pixels)
 
+    def check(self, level: int, x: int, y: int, width: int, height: int) -> None:
+        """Raise if a tile under the window is visibly damaged, without decoding any."""
+        page = self._pages[level]
+        for index in _tiles_under(page, x, y, width, height):
+            self._encoded(page, index)
+
     def flat_colour(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray | None:
         """The colour of a window whose tiles are all copies of one plain tile, or absent; found by decoding one."""
         page = self._pages[level]
-        if not page.is_tiled:
-            return None
         first, *others = _tiles_under(page, x, y, width, height)
         encoded = self._encoded(page, first)
         if any(self._encoded(page, index) != encoded for index in others):
@@ -84,7 +88,11 @@ class TiffReader:
             return None
         with self._lock:
             self._file.seek(page.dataoffsets[index])
-            return self._file.read(page.databytecounts[index])
+            encoded = self._file.read(page.databytecounts[index])
+        # JPEG decoders fill in for a missing end.
+        if page.compression == COMPRESSION.JPEG and (encoded[:2] != b"\xff\xd8" or encoded.rfind(b"\xff\xd9") < 0):
+            raise ValueError(f"tile {index} is not a whole JPEG")
+        return encoded
 
 
 def _tiles_under(page: TiffPage, x: int, y: int, width: int, height: int) -> list[int]:

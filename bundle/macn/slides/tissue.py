@@ -1,6 +1,7 @@
 """Where a slide holds tissue. Thresholds are fixed against the colour of glass, so tissue is never split in two."""
 
 import math
+from contextlib import suppress
 from functools import reduce
 
 import cv2
@@ -29,7 +30,8 @@ _MIN_SHADE = 30  # Anything this much darker than glass is more than uneven ligh
 _MAX_BLACK = 16
 _MIN_GLASS = 170
 _MAX_GLASS_TINT = 24
-_MAX_GLASS_PINK = 5
+_MAX_GLASS_PINK = 5  # Glass may be well yellowed, but hardly the colour of a stain.
+_MAX_GLASS_BLUE_OR_GREEN = 10
 _MAX_GLASS_GRAIN = 4
 
 
@@ -41,6 +43,8 @@ def find_tissue(slide: Slide) -> Polygon | MultiPolygon:
     del overview
     mask = _close(_without_dust(stained, shaded, mpp), MAX_HOLE_UM / 2 / mpp)
     mask = cv2.dilate(mask, np.ones((3, 3), np.uint8))  # Room for simplifying, and for faint edges.
+    if mask.mean() >= 0.9 and np.count_nonzero(mask == 0) * mpp**2 <= MAX_HOLE_UM**2:
+        mask[:] = 1  # A crop of tissue whose edge cuts through a lumen.
     pieces = shapely.simplify([piece for _, piece in outline(mask, grid(0, 0, step))], 0.75 * step)
     tissue = shapely.union_all(shapely.make_valid(pieces)) & shapely.box(0, 0, slide.width, slide.height)
     polygons = polygons_of(tissue)
@@ -56,17 +60,17 @@ def _overview(slide: Slide) -> tuple[np.ndarray, float]:
     step = factor * level.downsample
     overview = np.empty((math.ceil(level.height / factor), math.ceil(level.width / factor), 3), np.uint8)
     # Without a coarse level, decoding the empty part of a canvas would take most of the time.
-    tiles = (
-        TiffReader(slide.path)
-        if "tifffile" in slide.header.backends and level.width * level.height > MAX_UNTILED_PIXELS
-        else None
-    )
+    skim = "tifffile" in slide.header.backends and level.width * level.height > MAX_UNTILED_PIXELS
+    tiles = TiffReader(slide.path) if skim else None
     side = max(_BLOCK_PX // factor, 1)
     for top in range(0, overview.shape[0], side):
         for left in range(0, overview.shape[1], side):
             block = overview[top : top + side, left : left + side]
             height, width = block.shape[:2]
-            flat = tiles.flat_colour(index, *(n * factor for n in (left, top, width, height))) if tiles else None
+            flat = None
+            if tiles:
+                with suppress(Exception):  # A bad tile is reported, with its position, by the read below.
+                    flat = tiles.flat_colour(index, left * factor, top * factor, width * factor, height * factor)
             block[:] = slide.read(left * step, top * step, width, height, step * slide.mpp) if flat is None else flat
     return overview, step
 
@@ -95,6 +99,7 @@ def _glass(overview: np.ndarray) -> list[float]:
         & (darkest >= _MIN_GLASS)
         & (brightest - darkest <= _MAX_GLASS_TINT)
         & (np.minimum(red, blue) - green <= _MAX_GLASS_PINK)
+        & (np.maximum(green, blue) - red <= _MAX_GLASS_BLUE_OR_GREEN)
     )
     if glass.sum() <= 0.02 * scanned.sum():
         return [255.0] * 3
