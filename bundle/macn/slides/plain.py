@@ -1,5 +1,6 @@
 """Images without tiles, which are decoded whole."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -11,7 +12,11 @@ from PIL.PngImagePlugin import PngImageFile
 
 MAX_UNTILED_PIXELS = 200_000_000
 
-_SIGNATURES = {b"\x89PNG": PngImageFile, b"\xff\xd8\xff": JpegImageFile, b"BM": BmpImageFile}
+_SIGNATURES: dict[bytes, Callable[[Path], ImageFile]] = {
+    b"\x89PNG": PngImageFile,
+    b"\xff\xd8\xff": JpegImageFile,
+    b"BM": BmpImageFile,
+}
 
 
 def open_image(path: Path) -> ImageFile | None:
