@@ -1,8 +1,19 @@
 """Bile duct segmentation in liver whole-slide images."""
 
 import os
+from importlib import import_module
+from typing import Any
 
 __version__ = "0.1.0"
 
 # Slides are patient data: no library may report home from a process that handles them.
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1")
+
+_API = {"inspect": "inspection", "train": "training", "evaluate": "evaluation", "segment": "segmentation"}
+
+
+def __getattr__(name: str) -> Any:
+    """The Python API, imported at first use: torch takes seconds to load."""
+    if name not in _API:
+        raise AttributeError(f"module 'macn' has no attribute '{name}'")
+    return getattr(import_module(f"macn.workflows.{_API[name]}"), name)

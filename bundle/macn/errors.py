@@ -36,6 +36,10 @@ class OutputError(MacnError, OSError):
     """Results can't be written where they were asked for."""
 
 
+class CohortError(MacnError):
+    """Some slides could not be segmented. The others were."""
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence naming the entry of `known` that is nearest to `name`."""
     nearest = get_close_matches(name, list(known), n=1, cutoff=0)

@@ -27,7 +27,9 @@ def describe_tissue(areas: Sequence[tuple[Slide, Geometry]], patches: int) -> li
         if not (parts := polygons_of(area)):
             continue
         sizes = np.array([part.area for part in parts])
-        x, y = random_point(parts[rng.choice(len(parts), p=sizes / sizes.sum())], rng) - _PATCH_PX * _MPP / slide.mpp / 2
+        x, y = (
+            random_point(parts[rng.choice(len(parts), p=sizes / sizes.sum())], rng) - _PATCH_PX * _MPP / slide.mpp / 2
+        )
         lab = cv2.cvtColor(slide.read(x, y, _PATCH_PX, _PATCH_PX, _MPP).astype(np.float32) / 255, cv2.COLOR_RGB2Lab)
         stained = (lab[..., 0] < 85) | (np.hypot(lab[..., 1], lab[..., 2]) > 8)
         if stained.mean() > 0.5:

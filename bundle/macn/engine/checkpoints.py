@@ -92,7 +92,12 @@ class Checkpoints:
         if not self.validated:
             self.best = {"iou": -1.0, "epoch": epoch, "steps": trainer.state.iteration, "validation": {}}
         elif result and (iou := result["pixel"]["iou"] or 0) >= self.best["iou"]:
-            self.best = {"iou": iou, "epoch": epoch, "steps": trainer.state.iteration, "validation": flat_scores(result)}
+            self.best = {
+                "iou": iou,
+                "epoch": epoch,
+                "steps": trainer.state.iteration,
+                "validation": flat_scores(result),
+            }
         # The checkpoint goes first: from it, a resumed run can write the model that a crash kept from being written.
         state = {
             "format_version": FORMAT_VERSION,

@@ -15,8 +15,7 @@ from macn.errors import ModelError
 from macn.inference.probabilities import Probabilities
 from macn.inference.tiling import Tile, batches, plan_tiles
 from macn.networks import Model, autocast, best_device, class_logits
-from macn.slides import Slide
-from macn.slides.views import split_views
+from macn.slides import Slide, split_views
 
 _BATCH_PX = {"cpu": 512 * 512, "cuda": 2048 * 1024}
 _READERS = {"cpu": 1, "cuda": 8}
@@ -91,7 +90,7 @@ class SlideInferer:
         for tile in batch:
             size = tile.seen_width + 2 * margin, tile.seen_height + 2 * margin
             wide = slide.read((tile.x - reach) * step, (tile.y - reach) * step, *size, self.model.mpp)
-            views.append(split_views(wide, margin))
+            views.append(split_views(wide, margin, margin))
         detail, context = (torch.from_numpy(np.stack(view)).permute(0, 3, 1, 2) for view in zip(*views, strict=True))
         return detail, context
 

@@ -36,7 +36,9 @@ class Baseline(Segmenter):
             network.encoder.model.load_state_dict(start.body.state_dict())
             self.body = nn.Sequential(start.normalize, network)
         else:
-            raise ConfigError(f"architecture: there is no '{architecture}'. {did_you_mean(architecture, ARCHITECTURES)}")
+            raise ConfigError(
+                f"architecture: there is no '{architecture}'. {did_you_mean(architecture, ARCHITECTURES)}"
+            )
 
     def forward(self, pair: Tensor) -> Tensor:
         return self.segment(pair[:, :3], pair[:, 3:])

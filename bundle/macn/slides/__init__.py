@@ -5,7 +5,7 @@ Coordinates are level-0 pixels, (x, y); scales are µm per pixel. MONAI and torc
 
 from macn.slides.header import Header, Level, read_header
 from macn.slides.identity import SLIDE_SUFFIXES, fingerprint
-from macn.slides.pairs import read_pair, split_pair
+from macn.slides.pairs import read_pair, split_pair, split_views
 from macn.slides.slide import Slide, open_slide
 from macn.slides.tissue import find_tissue
 from macn.slides.writing import write_mask, write_slide
@@ -21,6 +21,7 @@ __all__ = [
     "read_header",
     "read_pair",
     "split_pair",
+    "split_views",
     "write_mask",
     "write_slide",
 ]

@@ -33,7 +33,9 @@ def evaluate(manifest: str | Path, model: str | Path, split: str | None = None, 
     return bundle.run([bundle.CONFIGS / "evaluate.yaml"], overrides)
 
 
-def cases_to_score(manifest: str | Path | None, model: Model, split: str | None, label_map: Mapping[str, str]) -> list[Case]:
+def cases_to_score(
+    manifest: str | Path | None, model: Model, split: str | None, label_map: Mapping[str, str]
+) -> list[Case]:
     if manifest is None:
         raise ConfigError("manifest: not set. Give a CSV file with the columns slide and annotations: --manifest FILE.")
     present = {row.split for row in read_manifest(manifest)}

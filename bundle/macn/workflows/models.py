@@ -33,7 +33,9 @@ def _from_registry(uri: str) -> Model:
     name, _, number = name.partition("/")
     try:
         with store.connect() as client, tempfile.TemporaryDirectory() as folder:
-            found = client.get_model_version_by_alias(name, alias) if by_alias else client.get_model_version(name, number)
+            found = (
+                client.get_model_version_by_alias(name, alias) if by_alias else client.get_model_version(name, number)
+            )
             return load_model(client.download_artifacts(found.run_id, "model/model.pt", folder))
     except OutputError as error:
         raise ModelError(

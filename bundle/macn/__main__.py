@@ -1,0 +1,3 @@
+from macn.cli import main
+
+main()

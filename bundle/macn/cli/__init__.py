@@ -1,0 +1,40 @@
+"""The `macn` command. Each command imports its workflow when it runs, so that `--help` is instant."""
+
+import io
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+import macn
+from macn.cli import demo, evaluate, inspect, segment, train
+from macn.errors import MacnError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (inspect.inspect, train.train, evaluate.evaluate, segment.segment, demo.demo):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(macn.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Find bile ducts in liver whole-slide images. For research; not a medical device."""
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("macn").setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="macn")
+    except MacnError as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,127 @@
+"""One slide's result folder: whose it is, whether it is finished, and which files in it are ours to replace."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from macn.errors import OutputError
+from macn.files import atomic, sha256, write_json
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+
+Writer = Callable[[Path], None]
+
+
+@dataclass(frozen=True)
+class ResultFolder:
+    """`summary.json` is written last, so a folder without it is unfinished.
+
+    `.macn.json` names the slide that the folder belongs to, and the hash of each file that MACN put there.
+    """
+
+    path: Path
+
+    @property
+    def summary(self) -> dict[str, Any] | None:
+        return self._read("summary.json")
+
+    @property
+    def owner(self) -> str | None:
+        """The fingerprint of the slide that has claimed this folder."""
+        return self._record.get("fingerprint")
+
+    def claim(self, fingerprint: str) -> None:
+        if self.owner not in (None, fingerprint):
+            raise OutputError(f"{self.path}: has just been taken for another slide of this name. Run again.")
+        if self.owner is None:
+            write_json(self.path / ".macn.json", {"format_version": FORMAT_VERSION, "fingerprint": fingerprint})
+
+    def is_finished(self, key: str) -> bool:
+        """Whether a whole result of the model and settings behind `key` is here."""
+        summary = self.summary
+        return (
+            summary is not None
+            and summary.get("key") == key
+            and all((self.path / name).exists() for name in self._record.get("files", {}))
+        )
+
+    def journal(self, key: str) -> Path:
+        """Where the tiles of an unfinished run are kept."""
+        return self.path / f".tiles-{key}.sqlite"
+
+    def drop_journals(self) -> None:
+        for path in self.path.glob(".tiles-*.sqlite*"):
+            path.unlink()
+
+    def publish(self, writers: Mapping[str, Writer], summary: Mapping[str, Any]) -> None:
+        """Write the named files, then the summary. Ours that are no longer wanted are removed."""
+        self._clear("summary.json")
+        for name in self._record.get("files", {}).keys() - writers.keys():
+            self._clear(name)
+        for name, write in writers.items():
+            self.put(name, write)
+        self.put("summary.json", lambda path: write_json(path, {"format_version": FORMAT_VERSION, **summary}))
+
+    def put(self, name: str, write: Writer) -> None:
+        """Write one file. Its hash is recorded before it appears, so after any crash it is still known as ours."""
+        with atomic(self.path / name) as scratch:
+            write(scratch)
+            self._keep_foreign(name)
+            known = self._record.get("files", {}).get(name, [])
+            self._remember(name, [*known[-1:], sha256(scratch)])
+
+    def _clear(self, name: str) -> None:
+        self._keep_foreign(name)
+        (self.path / name).unlink(missing_ok=True)
+        self._remember(name, [])
+
+    def _keep_foreign(self, name: str) -> None:
+        """A file that somebody else wrote or edited is renamed, never replaced."""
+        path = self.path / name
+        if path.exists() and (digest := sha256(path)) not in self._record.get("files", {}).get(name, []):
+            kept = path.rename(path.with_name(f"kept-{digest[:8]}-{name}"))
+            log.warning("%s was not written by MACN or has been edited; it is now %s.", path, kept.name)
+
+    def _remember(self, name: str, digests: list[str]) -> None:
+        files = {**self._record.get("files", {}), name: digests}
+        write_json(self.path / ".macn.json", {**self._record, "files": {k: v for k, v in files.items() if v}})
+
+    @property
+    def _record(self) -> dict[str, Any]:
+        return self._read(".macn.json") or {}
+
+    def _read(self, name: str) -> dict[str, Any] | None:
+        try:
+            content = json.loads((self.path / name).read_bytes())
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return None
+        if not isinstance(content, dict) or not isinstance(content.get("format_version"), int):
+            return None
+        if content["format_version"] > FORMAT_VERSION:
+            raise OutputError(f"{self.path / name}: written by a newer MACN. Upgrade MACN, or choose another folder.")
+        return content
+
+
+def assign_folders(out: Path, slides: Sequence[tuple[Path, str]]) -> list[ResultFolder]:
+    """A folder for each (path, fingerprint): the slide's stem or, if another slide has that, the stem and a hash.
+
+    Processes that are given the same slides choose the same folders, whichever of them has begun.
+    """
+    taken: set[str] = set()
+    folders = []
+    for path, fingerprint in slides:
+        stem = path.stem.strip(". ") or "slide"
+        place = hashlib.sha256(f"{path.resolve()}{fingerprint}".encode()).hexdigest()
+        choices = [ResultFolder(out / name) for name in (stem, f"{stem}-{fingerprint[:8]}", f"{stem}-{place[:8]}")]
+        # Letter case aside, for file systems that ignore it.
+        free = [folder for folder in choices if folder.path.name.casefold() not in taken]
+        own = [folder for folder in free if folder.owner == fingerprint]
+        folders.append(own[0] if own else next(folder for folder in free if folder.owner is None))
+        taken.add(folders[-1].path.name.casefold())
+    return folders

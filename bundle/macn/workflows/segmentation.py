@@ -1,0 +1,101 @@
+"""Segmenting a cohort: every slide gets its turn, whatever happens to the others."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from macn.data.manifest import read_manifest
+from macn.engine import distributed
+from macn.errors import CohortError, ConfigError, MacnError, SlideError
+from macn.results import ResultFolder, assign_folders, check_cohort_table, write_cohort_table
+from macn.slides import fingerprint, open_slide
+from macn.workflows import bundle
+from macn.workflows.slide_result import SlideSegmenter
+
+log = logging.getLogger(__name__)
+
+Sources = str | Path | Sequence[str | Path]
+
+
+def segment(
+    slides: Sources, model: str | Path, out: str | Path, mpp: float | None = None, **settings: Any
+) -> list[Path]:
+    """Segment slide files, folders of them or manifests, and return each slide's result folder.
+
+    Args:
+        mpp: µm per pixel of the slides, for files that don't state it. A manifest's own `mpp` goes before it.
+        settings: keys of configs/inference.yaml.
+
+    Raises:
+        CohortError: some slides failed. The others are finished, and `cohort.csv` gives the causes.
+    """
+    overrides = {"slides": _paths(slides), "model": Path(model), "output_dir": Path(out), "mpp": mpp}
+    return bundle.run([bundle.CONFIGS / "inference.yaml"], {**settings, **overrides})
+
+
+@dataclass(frozen=True)
+class Job:
+    path: Path
+    mpp: float | None
+
+
+def list_slides(slides: Sources | None, mpp: float | None = None) -> list[Job]:
+    """Each slide once, in the order given."""
+    if not slides:
+        raise ConfigError("slides: not set. Give a slide, a folder of slides or a manifest: --slides PATH.")
+    jobs: dict[Path, Job] = {}
+    for path in _paths(slides):
+        listed = path.is_dir() or path.suffix.lower() in (".csv", ".tsv", ".txt", ".json", ".xlsx")
+        for job in [Job(row.slide, row.mpp or mpp) for row in read_manifest(path)] if listed else [Job(path, mpp)]:
+            jobs.setdefault(job.path.resolve(), job)
+    return list(jobs.values())
+
+
+class Cohort:
+    """Under `torchrun`, the slides are shared out among the processes."""
+
+    def __init__(self, jobs: Sequence[Job], segmenter: SlideSegmenter, output_dir: str | Path) -> None:
+        self.jobs, self.segmenter, self.out = jobs, segmenter, Path(str(output_dir))
+
+    def run(self) -> list[Path]:
+        check_cohort_table(self.out)
+        readable, missing = [], []
+        for job in self.jobs:
+            try:
+                readable.append((job, fingerprint(job.path)))
+            except SlideError as error:
+                missing.append({"slide": job.path.name, "folder": None, "error": str(error)})
+        folders = assign_folders(self.out, [(job.path, identity) for job, identity in readable])
+        mine = distributed.my_share(list(zip(readable, folders, strict=True)))
+        outcomes = [self._attempt(job, identity, folder) for (job, identity), folder in mine]
+        failures = missing + distributed.gather([outcome for outcome in outcomes if outcome])
+        if distributed.rank() == 0 and (self.out.is_dir() or len(self.jobs) > 1):
+            self.out.mkdir(parents=True, exist_ok=True)
+            log.info("Wrote %s.", write_cohort_table(self.out, failures))
+        # Nobody leaves before the table is written: torchrun ends all processes when one exits with an error.
+        distributed.gather([])
+        if failures:
+            count = f"{len(failures)} of {len(self.jobs)} slides failed:\n" if len(self.jobs) > 1 else ""
+            raise CohortError(count + "\n".join(str(failure["error"]) for failure in failures))
+        return [folder.path for folder in folders]
+
+    def _attempt(self, job: Job, identity: str, folder: ResultFolder) -> dict[str, Any] | None:
+        try:
+            worked = self.segmenter(open_slide(job.path, job.mpp), identity, folder)
+        except Exception as error:  # Whatever one slide raises, the night's other slides must still be done.
+            message = str(error) if isinstance(error, MacnError) else f"{job.path}: {error!r}"
+            if len(self.jobs) > 1:
+                log.warning("%s: failed; going on.", job.path.name, exc_info=not isinstance(error, MacnError))
+            return {"slide": job.path.name, "folder": folder.path.name, "error": message}
+        summary = folder.summary or {}
+        state = "" if worked else " (already finished)"
+        log.info("%s: %d ducts, in %s%s.", job.path.name, summary["measurements"]["ducts"], folder.path, state)
+        for notice in summary["notices"]:
+            log.warning("  %s", notice)
+        return None
+
+
+def _paths(slides: Sources) -> list[Path]:
+    return [Path(str(item)) for item in (slides if isinstance(slides, list | tuple) else [slides])]

@@ -1,0 +1,56 @@
+# Finds the ducts in whole slides.
+#   python -m monai.bundle run inference --config_file configs/inference.yaml --model FILE --slides PATH --output_dir D
+imports:
+  - $import macn
+  - $import macn.engine
+  - $import macn.networks
+
+model: models/model.pt
+slides: null
+output_dir: results
+mpp: null
+threshold: null
+formats: []
+device: $macn.networks.best_device()
+mixed_precision: true
+
+# MONAI's workflow properties ask for these two.
+bundle_root: .
+dataset_dir: "@slides"
+
+settings:
+  _target_: macn.workflows.settings.checked_settings
+  shipped: inference.yaml
+loaded:
+  _target_: macn.workflows.models.open_model
+  name: "@model"
+  threshold: "@threshold"
+network_def: $@loaded.network
+
+dataset:
+  _target_: macn.workflows.segmentation.list_slides
+  slides: "@dataset_dir"
+  mpp: "@mpp"
+inferer:
+  _target_: macn.inference.SlideInferer
+  model: "@loaded"
+  device: "@device"
+  mixed_precision: "@mixed_precision"
+  progress: true
+evaluator:
+  _target_: macn.workflows.segmentation.Cohort
+  jobs: "@dataset"
+  output_dir: "@output_dir"
+  segmenter:
+    _target_: macn.workflows.slide_result.SlideSegmenter
+    inferer: "@inferer"
+    formats: "@formats"
+
+initialize:
+  - "@settings"
+  - $macn.engine.distributed.start()
+inference:
+  - $@evaluator.run()
+run: "%inference"
+finalize:
+  - $macn.engine.distributed.stop()
