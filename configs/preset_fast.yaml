@@ -6,7 +6,7 @@ network_def#width: 96
 network_def#rates: [1, 2, 3]
 network_def#decoder_widths: [64, 32, 16]
 
-mpp: 1.0
+mpp: 0.6
 patch_px: 128
 tile_px: 512
 halo_px: 32
@@ -21,7 +21,8 @@ freeze_depthwise: true
 average_decay: 0.99
 dice_weight: 1.0
 
-view: {_target_: macn.data.RandomView, any_angle: true, zoom: 1.35, stretch: 1.25}
+view: {_target_: macn.data.RandomView, any_angle: true, zoom: 1.5, stretch: 1.25}
+inflammation: {_target_: macn.data.RandomInflammation}
 augmentations:
-  - {_target_: macn.data.RandomStain, trichrome: 0.3}
+  - {_target_: macn.data.RandomStain, fade: 2.0, trichrome: 0.25}
   - {_target_: macn.data.RandomScanner}

@@ -67,6 +67,7 @@ split:
   max_mm2: "@validation_mm2"
 view:
   _target_: macn.data.RandomView
+inflammation: null
 augmentations: []
 
 network_def:
@@ -132,6 +133,7 @@ train:
     patch_px: "@patch_px"
     seed: "@seed"
     view: "@view"
+    inflammation: "@inflammation"
     augmentations: "@augmentations"
     gap_px: "@gap_px"
   batches:

@@ -8,7 +8,7 @@ import shapely
 from affine import Affine
 from rasterio import features
 from rasterio.errors import NotGeoreferencedWarning
-from shapely import Geometry, Polygon
+from shapely import Geometry, MultiPolygon, Polygon
 
 # GDAL expects maps of the Earth.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
@@ -24,6 +24,11 @@ def polygons_of(geometry: Geometry) -> list[Polygon]:
     if isinstance(geometry, Polygon):
         return [] if geometry.is_empty else [geometry]
     return [polygon for part in getattr(geometry, "geoms", ()) for polygon in polygons_of(part)]
+
+
+def common_area(first: Geometry, second: Geometry) -> MultiPolygon:
+    """The intersection without the lines and points where the two only touch, which later overlays can't take."""
+    return MultiPolygon(polygons_of(first.intersection(second)))
 
 
 def rasterize(shapes: Iterable[Geometry], to_slide: Affine, width: int, height: int) -> np.ndarray:

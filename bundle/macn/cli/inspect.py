@@ -29,18 +29,8 @@ def inspect(
 
 def _show(described: dict[str, Any]) -> None:
     if "rows" in described:
-        print_table(
-            ["Slide", "Patient", "Split", "µm/px", "From", "Backend", "Labels", "Skipped"],
-            [
-                [
-                    Path(row["slide"]).name,
-                    *(row[key] for key in ("patient", "split", "mpp", "mpp_source", "backend")),
-                    "\n".join(f"{totals['count']} {name}" for name, totals in row["labels"].items()),
-                    _listed(row["skipped"]),
-                ]
-                for row in described["rows"]
-            ],
-        )
+        for row in described["rows"]:
+            _show(row)
         return
     print_table(["", ""], [(key, _listed(value)) for key, value in described.items() if key != "labels"])
     if labels := described.get("labels"):

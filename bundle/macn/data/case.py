@@ -15,7 +15,7 @@ from shapely import Geometry, STRtree
 from macn.annotations import IGNORE, REGION, Annotations, label_key
 from macn.data.manifest import load_manifest
 from macn.errors import ConfigError
-from macn.geometry import merge, rasterize
+from macn.geometry import common_area, merge, rasterize
 from macn.slides import Slide, find_tissue, fingerprint
 
 UNLABELLED = 255
@@ -65,7 +65,7 @@ class Case:
         """`region` without its larger stretches of glass."""
         if all(self.mm2(part) <= _ALL_TISSUE_MM2 for part in self.parts.geometries):
             return self.region
-        return self.region.intersection(find_tissue(self.slide))
+        return common_area(self.region, find_tissue(self.slide))
 
     def inside(self, shapes: STRtree) -> np.ndarray:
         """Those of `shapes` whose middle lies in `region`."""
@@ -101,7 +101,7 @@ def load_cases(
     for item in load_manifest(manifest, required_classes or classes, label_map, splits):
         region = shapely.box(0, 0, item.slide.width, item.slide.height)
         if outlined := item.annotations.of(REGION):
-            region = region.intersection(shapely.multipolygons(merge(outlined)))
+            region = common_area(region, shapely.MultiPolygon(merge(outlined)))
         cases.append(Case(item.slide, item.row.patient, item.row.split, tuple(classes), item.annotations, region))
     return cases
 

@@ -9,7 +9,7 @@ import shapely
 from affine import Affine
 from shapely import STRtree
 
-from macn.data.augment import RandomView
+from macn.data.augment import RandomInflammation, RandomView
 from macn.data.case import UNLABELLED, Case
 from macn.data.sampling import PointSampler
 from macn.geometry import grid, rasterize
@@ -35,25 +35,28 @@ class PairDataset:
         patch_px: int,
         seed: int = 0,
         view: RandomView | None = None,
+        inflammation: RandomInflammation | None = None,
         augmentations: Sequence[Augmentation] = (),
         gap_px: float = 0,
     ) -> None:
         self.sampler, self.mpp, self.patch_px, self.seed = sampler, mpp, patch_px, seed
-        self.view, self.augmentations, self.gap_px = view, augmentations, gap_px
+        self.view, self.inflammation, self.augmentations, self.gap_px = view, inflammation, augmentations, gap_px
 
     def __getitem__(self, number: int) -> dict[str, np.ndarray]:
         rng = np.random.default_rng([self.seed, number])
         case, centre = self.sampler(rng, self.patch_px * self.mpp)
         zoom, turn = self.view(rng) if self.view else (1.0, Affine.identity())
         wide, to_slide = self._read(case, centre, self.mpp * zoom, turn)
+        labels = case.labels(to_slide, len(wide))
+        if self.inflammation:
+            wide = self.inflammation(wide, labels[0] == 1, self.mpp * zoom, rng)
         for augment in self.augmentations:
             wide = augment(wide, rng)
-        to_slide *= Affine.translation(self.patch_px / 2, self.patch_px / 2)
-        labels = case.labels(to_slide, self.patch_px)
         if self.gap_px:
             gaps = self._gaps(case.objects[0], centre, self.mpp * zoom / case.slide.mpp)
-            labels[0, rasterize(gaps, to_slide, self.patch_px, self.patch_px) & (labels[0] != UNLABELLED)] = 0
-        return {"image": split_pair(wide).transpose(2, 0, 1), "label": labels}
+            labels[0, rasterize(gaps, to_slide, len(wide), len(wide)) & (labels[0] != UNLABELLED)] = 0
+        detail = slice(self.patch_px // 2, -self.patch_px // 2)
+        return {"image": split_pair(wide).transpose(2, 0, 1), "label": labels[:, detail, detail]}
 
     def _read(self, case: Case, centre: np.ndarray, mpp: float, turn: Affine) -> tuple[np.ndarray, Affine]:
         """The turned image that the context patch covers, and the map from its pixels to the slide's."""

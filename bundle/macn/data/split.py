@@ -13,7 +13,7 @@ from shapely import Geometry
 
 from macn.data.case import Case
 from macn.errors import ConfigError, ManifestError
-from macn.geometry import merge, squares
+from macn.geometry import common_area, merge, squares
 
 log = logging.getLogger(__name__)
 
@@ -119,7 +119,7 @@ def _at_most(cases: list[Case], max_mm2: float) -> list[Case]:
 
 def _squares(cases: list[Case]) -> list[tuple[Case, Geometry]]:
     return [
-        (case, square.intersection(case.region))
+        (case, common_area(square, case.region))
         for case in cases
         for square in squares(case.tissue, _SQUARE_UM / case.slide.mpp)
     ]

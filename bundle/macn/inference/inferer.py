@@ -12,6 +12,7 @@ from shapely import Geometry
 from tqdm import tqdm
 
 from macn.errors import ModelError
+from macn.geometry import common_area
 from macn.inference.probabilities import Probabilities
 from macn.inference.tiling import Tile, batches, plan_tiles
 from macn.networks import Model, autocast, best_device, class_logits
@@ -55,7 +56,7 @@ class SlideInferer:
             rimmed = shapely.transform(geometry, lambda points: points / probabilities.step).buffer(
                 _RIM_UM / model.mpp, quad_segs=1
             )
-            return rimmed.intersection(shapely.box(0, 0, *self.size_px(slide)))
+            return common_area(rimmed, shapely.box(0, 0, *self.size_px(slide)))
 
         # Few tile sizes, because the convolution library prepares and keeps code for each.
         multiple = model.network.size_multiple * max(1, model.tile_px // (4 * model.network.size_multiple))

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from shapely import Geometry, STRtree
 
-from macn.geometry import merge, squares
+from macn.geometry import common_area, merge, squares
 from macn.metrics.counts import Counts
 
 BOUNDARY_TOLERANCE_UM = 2.0
@@ -36,7 +36,7 @@ def compare(predictions: STRtree, truth: Truth, region: Geometry) -> Counts:
     labelled, predicted = _union(labels), _union(guesses)
     counted = region.difference(_union(_near(truth.doubtful, region)).difference(labelled))
     labelled_edge, predicted_edge = (_union(shapes).boundary.intersection(counted) for shapes in (labels, guesses))
-    labelled, predicted = labelled.intersection(counted), predicted.intersection(counted)
+    labelled, predicted = common_area(labelled, counted), common_area(predicted, counted)
     kept = _union(squares(_union(_near(truth.landmarks, region)), PAPER_PATCH_UM / truth.mpp))
     labels, guesses = _mostly_inside(labels, counted), _mostly_inside(guesses, counted)
 

@@ -1,5 +1,6 @@
 """Running the bundle's configs from Python."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -33,8 +34,10 @@ def run(files: Sequence[Path], overrides: Mapping[str, Any]) -> Any:
 
     Give paths as `Path`: MONAI takes a string that starts with $, @ or % for an expression.
     """
+    # It reports on standard output that the caller's logging is left alone.
+    logging.getLogger(ConfigWorkflow.__module__).setLevel(logging.ERROR)
     try:
-        workflow = ConfigWorkflow([str(file) for file in files], logging_file=False, workflow_type=None)
+        workflow = ConfigWorkflow([str(file) for file in files], str(CONFIGS / "metadata.json"), logging_file=False)
         for key, value in overrides.items():
             _check_parents(workflow.parser, key)
             workflow.parser[key] = value

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from shapely import box
+
+from macn.data import data_fingerprint, load_cases, split_cases
+from macn.errors import ManifestError
+from tests.tiny import disc, labelled, painted
+
+
+def make(folder, count, side=1200, **shapes):
+    shapes = shapes or {"duct": [box(x, y, x + 20, y + 20) for x in (100, 700) for y in (100, 700)]}
+    slides = [painted(folder / f"{i}.tiff", disc((side, side), 50, 50, 5 + i)) for i in range(count)]
+    return load_cases([labelled(slide, **shapes) for slide in slides], ["Bile duct"], ["train"])
+
+
+def test_whole_patients_where_there_are_enough(tmp_path):
+    split = split_cases(make(tmp_path, 5), 0.2, 100)
+    train, validation = ({case.patient for case in side} for side in (split.train, split.validation))
+    assert (len(train), len(validation)) == (4, 1) and not train & validation
+    assert "patients set aside" in split.method
+
+
+def test_else_whole_regions(tmp_path):
+    regions = [box(x, 0, x + 150, 150) for x in range(0, 1000, 200)]
+    split = split_cases(make(tmp_path, 1, region=regions, duct=[r.centroid.buffer(9) for r in regions]), 0.2, 100)
+    assert split.validation[0].region.area == 150**2 and split.train[0].region.area == 4 * 150**2
+    assert split.train[0].region.intersection(split.validation[0].region).is_empty
+
+
+def test_one_slide_without_regions_has_ducts_on_both_sides(tmp_path):
+    described = split_cases(make(tmp_path, 1), 0.2, 100).describe()
+    assert [described[side][0]["objects"] for side in ("train", "validation")] == [3, 1]
+
+
+def test_validation_is_capped_and_keeps_ducts(tmp_path):
+    (case,) = make(tmp_path, 1, 3000)
+    (sample,) = split_cases([case, case.within(case.region, "val")], 0.2, 2).validation
+    assert np.isclose(sample.mm2(sample.region), 2) and len(sample.inside(sample.objects[0])) == 4
+
+
+def test_nothing_to_learn_from_is_an_error(tmp_path):
+    with pytest.raises(ManifestError, match="Label some first"):
+        split_cases(make(tmp_path, 1, region=[box(0, 0, 99, 99)], duct=[box(500, 500, 520, 520)]), 0, 100)
+
+
+def test_the_fingerprint_follows_labels_not_order(tmp_path):
+    first, second = make(tmp_path, 2, 800)
+    assert data_fingerprint([first, second]) == data_fingerprint([second, first])
+    assert data_fingerprint([first]) != data_fingerprint([first.within(box(0, 0, 9, 9), "train")])

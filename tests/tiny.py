@@ -1,0 +1,57 @@
+"""Small networks and slides whose right answer is known."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import tifffile
+import torch
+
+from macn.annotations import Shape, write_geojson
+from macn.networks import Model, Segmenter
+from macn.slides import open_slide
+
+TINY = str(Path(__file__).with_suffix(".yaml"))
+PINK, DARK = (230, 150, 190), (40, 20, 90)
+
+
+class DarkIsDuct(Segmenter):
+    """Looks at each pixel alone, so its output can't depend on tiling."""
+
+    def __init__(self):
+        super().__init__({})
+        self.calls = 0
+
+    def segment(self, detail, context):
+        self.calls += 1
+        odds = (135 - detail[:, :1].float()) / 10
+        return torch.cat([torch.zeros_like(odds), odds], 1)
+
+
+def dark_model(mpp=1.0, tile_px=128, halo_px=16, **more):
+    return Model(DarkIsDuct(), ["Bile duct"], mpp, 64, tile_px, halo_px, **{"sha256": "0" * 64, **more})
+
+
+def painted(path, dark, mpp=1.0):
+    """A lossless slide of pink tissue that is dark where the boolean image is true."""
+    rgb = np.where(dark[..., None], DARK, PINK).astype(np.uint8)
+    tifffile.imwrite(path, rgb, tile=(256, 256), compression="lzw", resolution=(1e4 / mpp,) * 2, resolutionunit=3)
+    return open_slide(path)
+
+
+def disc(shape, x, y, radius):
+    rows, columns = np.ogrid[: shape[0], : shape[1]]
+    return (columns + 0.5 - x) ** 2 + (rows + 0.5 - y) ** 2 <= radius**2
+
+
+def labelled(slide, **shapes):
+    """A manifest row for the slide. Keywords are classes: duct, tract, region, ignore."""
+    names = {"duct": "Bile duct", "tract": "Portal tract", "region": "Region*", "ignore": "Ignore*"}
+    path = slide.path.with_suffix(".geojson")
+    write_geojson(path, [Shape(names[kind], shape) for kind, group in shapes.items() for shape in group])
+    return {"image": str(slide.path), "label": str(path)}
+
+
+def python(*arguments, **options):
+    return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, **options)
