@@ -26,20 +26,29 @@ def test_inspect_each_kind_of_file(manifest, trained, tmp_path):
     assert Image.open(tmp_path / "a.png").width > 1000
     alone = json.loads(macn("inspect", labels, "--json"))["labels"]["Bile duct"]
     assert alone["area_px"] == described["labels"]["Bile duct"]["area_um2"] * 4
-    assert [row["split"] for row in json.loads(macn("inspect", manifest, "--json"))["rows"]] == ["train", "train", "val", "test"]
+    assert [row["split"] for row in json.loads(macn("inspect", manifest, "--json"))["rows"]] == [
+        "train",
+        "train",
+        "val",
+        "test",
+    ]
     assert json.loads(macn("inspect", trained, "--json"))["classes"] == ["Bile duct"]
     assert "Portal tract" in macn("inspect", manifest) and "resnet10t" in macn("inspect", trained)
 
 
 def test_json_is_all_that_is_printed_from_any_folder(manifest, trained, tmp_path):
-    done = python("-m", "macn", "evaluate", manifest, "--model", trained, "--split", "Validation", "--json", cwd=tmp_path)
+    done = python(
+        "-m", "macn", "evaluate", manifest, "--model", trained, "--split", "Validation", "--json", cwd=tmp_path
+    )
     assert json.loads(done.stdout)["slides"][0]["slide"] == "b2.tiff" and not list(tmp_path.iterdir())
 
 
 def test_an_error_is_one_message_with_the_remedy(tmp_path):
     Image.fromarray(np.zeros((50, 50, 3), np.uint8)).save(tmp_path / "crop.png")
     done = python("-m", "macn", "inspect", tmp_path / "crop.png")
-    assert done.returncode == 1 and done.stderr.count("\n") == 1 and "crop.png" in done.stderr and "--mpp" in done.stderr
+    assert (
+        done.returncode == 1 and done.stderr.count("\n") == 1 and "crop.png" in done.stderr and "--mpp" in done.stderr
+    )
 
 
 def test_train_then_segment_where_paths_look_like_expressions(manifest, tmp_path, monkeypatch):

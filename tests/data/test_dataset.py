@@ -23,7 +23,9 @@ SIZE = (1000, 3000)
 @pytest.fixture(scope="module")
 def cases(tmp_path_factory):
     """Two like ducts on a wide slide; only the one at (2500, 200) is inside the labelled region."""
-    slide = painted(tmp_path_factory.mktemp("wide") / "a.tiff", disc(SIZE, 2500, 200, 30) | disc(SIZE, 500, 700, 30), 0.5)
+    slide = painted(
+        tmp_path_factory.mktemp("wide") / "a.tiff", disc(SIZE, 2500, 200, 30) | disc(SIZE, 500, 700, 30), 0.5
+    )
     row = labelled(
         slide,
         duct=[Point(2500, 200).buffer(30), Point(500, 700).buffer(30)],
@@ -82,7 +84,9 @@ def test_inflammation_leaves_ducts_alone():
 
 def test_touching_ducts_are_taught_apart(tmp_path):
     slide = painted(tmp_path / "a.tiff", np.zeros((200, 200), bool))
-    cases = load_cases([labelled(slide, duct=[box(90, 90, 100, 110), box(100, 90, 110, 110)])], ["Bile duct"], ["train"])
+    cases = load_cases(
+        [labelled(slide, duct=[box(90, 90, 100, 110), box(100, 90, 110, 110)])], ["Bile duct"], ["train"]
+    )
     for gap_px, objects in ((0, 1), (3, 2)):
         label = PairDataset(PointSampler(cases, 1, 0, 0), 1.0, 256, gap_px=gap_px)[0]["label"][0]
         assert cv2.connectedComponents((label == 1).astype(np.uint8))[0] == 1 + objects

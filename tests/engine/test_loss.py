@@ -16,7 +16,9 @@ def batch():
 def test_focal_loss_is_its_formula(batch, gamma):
     logits, labels = batch
     p_t = logits.double().softmax(1).gather(1, labels)
-    assert FocalLoss(gamma)(logits, labels).item() == pytest.approx((-((1 - p_t) ** gamma) * p_t.log()).mean(), 1e-5)
+    assert FocalLoss(gamma)(logits, labels).item() == pytest.approx(
+        (-((1 - p_t) ** gamma) * p_t.log()).mean().item(), 1e-5
+    )
 
 
 def test_gamma_zero_is_cross_entropy(batch):

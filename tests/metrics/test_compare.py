@@ -15,7 +15,9 @@ boxes = st.lists(
 
 
 def count(predicted, labelled, doubtful=(), region=REGION, mpp=1.0):
-    return compare(STRtree(predicted), Truth(STRtree(labelled), STRtree(doubtful), STRtree(labelled), REGION, mpp), region)
+    return compare(
+        STRtree(predicted), Truth(STRtree(labelled), STRtree(doubtful), STRtree(labelled), REGION, mpp), region
+    )
 
 
 @given(boxes, boxes, boxes)

@@ -56,11 +56,15 @@ def test_evaluation_scores_what_segment_writes(manifest, trained, tmp_path):
     (folder,) = macn.segment(case.slide.path, trained, tmp_path)
     written = STRtree(read_annotations(folder / "ducts.geojson").of("Bile duct"))
     truth = Truth(case.objects[0], case.doubtful, case.landmarks, case.tissue, case.slide.mpp)
-    assert macn.evaluate(manifest, trained)["pixel"] == pytest.approx(compare(written, truth, case.region).scores()["pixel"])
+    assert macn.evaluate(manifest, trained)["pixel"] == pytest.approx(
+        compare(written, truth, case.region).scores()["pixel"]
+    )
 
 
 def test_a_result_says_when_the_slide_is_unfamiliar(manifest, trained, tmp_path):
-    folders = macn.segment([manifest.parent / "b0.tiff", slide_with(tmp_path / "flat.tiff", 1)], trained, tmp_path / "out")
+    folders = macn.segment(
+        [manifest.parent / "b0.tiff", slide_with(tmp_path / "flat.tiff", 1)], trained, tmp_path / "out"
+    )
     assert [json.loads((folder / "summary.json").read_text())["notices"] for folder in folders] == [[], [UNFAMILIAR]]
 
 
@@ -72,7 +76,12 @@ def test_finished_slides_are_skipped_unless_model_settings_or_slide_differ(tmp_p
         run(slide, out, model)
         return model.network.calls > 0
 
-    assert [worked(), worked(), worked(threshold=0.7), worked(threshold=0.7, sha256="1" * 64)] == [True, False, True, True]
+    assert [worked(), worked(), worked(threshold=0.7), worked(threshold=0.7, sha256="1" * 64)] == [
+        True,
+        False,
+        True,
+        True,
+    ]
     assert worked()
     (out / "a" / "mask.tiff").unlink()
     assert worked() and (out / "a" / "mask.tiff").exists()
@@ -114,7 +123,12 @@ def test_one_bad_slide_does_not_end_the_cohort(tmp_path):
     with pytest.raises(CohortError, match=r"(?s)2 of 4 slides.*gone.tiff.*b.tiff: the pixels between \(\d+, \d+\)"):
         run([*slides, tmp_path / "gone.tiff"], tmp_path / "out")
     table = [(row["slide"], row["status"], row["ducts"]) for row in rows(tmp_path / "out" / "cohort.csv")]
-    assert table == [("'=1+1.tiff", "done", "1"), ("b.tiff", "failed", ""), ("c.tiff", "done", "3"), ("gone.tiff", "failed", "")]
+    assert table == [
+        ("'=1+1.tiff", "done", "1"),
+        ("b.tiff", "failed", ""),
+        ("c.tiff", "done", "3"),
+        ("gone.tiff", "failed", ""),
+    ]
     assert not (tmp_path / "out" / "b" / "summary.json").exists()
 
 

@@ -37,7 +37,9 @@ def test_mlflow_has_the_whole_run(trained):
 
 def test_a_model_file_names_no_slide_or_folder(manifest, trained):
     described = repr(load_model(trained).describe())
-    assert not any(text in described for text in ("b0", ".tiff", str(manifest.parent), str(trained.parent)) if len(text) > 2)
+    assert not any(
+        text in described for text in ("b0", ".tiff", str(manifest.parent), str(trained.parent)) if len(text) > 2
+    )
 
 
 def test_a_seed_repeats_and_another_does_not(manifest, tmp_path):
@@ -83,20 +85,28 @@ def test_a_wrong_setting_is_named(manifest, tmp_path, setting, message):
 
 
 def test_a_patient_on_both_sides_is_an_error(manifest, tmp_path):
-    rows = [f"{manifest.parent}/b{i}.tiff,{manifest.parent}/b{i}.geojson,007,{s}" for i, s in enumerate(["train", "test"])]
+    rows = [
+        f"{manifest.parent}/b{i}.tiff,{manifest.parent}/b{i}.geojson,007,{s}" for i, s in enumerate(["train", "test"])
+    ]
     (tmp_path / "m.csv").write_text("\n".join(["slide,annotations,patient,split", *rows]))
     with pytest.raises(ManifestError, match="007"):
         macn.train(tmp_path / "m.csv", tmp_path / "out", TINY)
 
 
 def test_monais_own_command_names_a_mistyped_key(tmp_path):
-    done = python("-m", "monai.bundle", "run", "training", "--config_file", CONFIGS / "train.yaml", "--epoch", 1, cwd=tmp_path)
+    done = python(
+        "-m", "monai.bundle", "run", "training", "--config_file", CONFIGS / "train.yaml", "--epoch", 1, cwd=tmp_path
+    )
     assert done.returncode and "Did you mean 'epochs'?" in done.stderr and "Traceback" not in done.stderr
 
 
 @pytest.mark.parametrize(("name", "kind"), [("train", "train"), ("evaluate", "infer"), ("inference", "infer")])
-def test_workflow_properties(name, kind):
-    assert ConfigWorkflow(str(CONFIGS / f"{name}.yaml"), workflow_type=kind, logging_file=False).check_properties() == []
+def test_workflow_properties(manifest, trained, name, kind):
+    files = [str(CONFIGS / f"{name}.yaml"), TINY][: 1 + (kind == "train")]
+    inputs = {"dataset_dir": str(manifest)} | ({} if kind == "train" else {"model": str(trained)})
+    workflow = ConfigWorkflow(files, workflow_type=kind, logging_file=False, **inputs)
+    workflow.initialize()
+    assert workflow.check_properties() == []
 
 
 def test_monais_checks_and_export(trained, tmp_path):

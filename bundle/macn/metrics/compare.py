@@ -35,7 +35,8 @@ def compare(predictions: STRtree, truth: Truth, region: Geometry) -> Counts:
     labels, guesses = _near(truth.objects, region), _near(predictions, region)
     labelled, predicted = _union(labels), _union(guesses)
     counted = region.difference(_union(_near(truth.doubtful, region)).difference(labelled))
-    labelled_edge, predicted_edge = (_union(shapes).boundary.intersection(counted) for shapes in (labels, guesses))
+    labelled_outline, predicted_outline = labelled.boundary, predicted.boundary
+    labelled_edge, predicted_edge = (_line_inside(line, counted) for line in (labelled_outline, predicted_outline))
     labelled, predicted = common_area(labelled, counted), common_area(predicted, counted)
     kept = _union(squares(_union(_near(truth.landmarks, region)), PAPER_PATCH_UM / truth.mpp))
     labels, guesses = _mostly_inside(labels, counted), _mostly_inside(guesses, counted)
@@ -61,9 +62,9 @@ def compare(predictions: STRtree, truth: Truth, region: Geometry) -> Counts:
         predicted_objects_um2=float(shapely.area(guesses).sum()) * um2,
         labelled_objects_um2=float(shapely.area(labels).sum()) * um2,
         predicted_edge_um=predicted_edge.length * um,
-        predicted_edge_near_um=_length_near(predicted_edge, labelled_edge, tolerance) * um,
+        predicted_edge_near_um=_length_near(predicted_edge, labelled_outline, tolerance) * um,
         labelled_edge_um=labelled_edge.length * um,
-        labelled_edge_near_um=_length_near(labelled_edge, predicted_edge, tolerance) * um,
+        labelled_edge_near_um=_length_near(labelled_edge, predicted_outline, tolerance) * um,
         stray=len(guesses) - len(set(guess[overlap > 0])),
         free_tissue_mm2=(truth.tissue.intersection(counted).area - labelled.area) * um2 / 1e6,
     )
@@ -83,6 +84,11 @@ def _mostly_inside(shapes: np.ndarray, area: Geometry) -> np.ndarray:
     cut = shapes[~inside]
     inside[~inside] = shapely.area(shapely.intersection(cut, area)) >= shapely.area(cut) / 2
     return shapes[inside]
+
+
+def _line_inside(line: Geometry, area: Geometry) -> Geometry:
+    """An outline that runs along the edge of what counts can't be judged."""
+    return line.difference(area.boundary).intersection(area)
 
 
 def _largest(owner: np.ndarray, overlap: np.ndarray) -> np.ndarray:
