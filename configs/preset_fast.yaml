@@ -22,7 +22,6 @@ average_decay: 0.99
 dice_weight: 1.0
 
 view: {_target_: macn.data.RandomView, any_angle: true, zoom: 1.5, stretch: 1.25}
-inflammation: {_target_: macn.data.RandomInflammation}
 augmentations:
   - {_target_: macn.data.RandomStain, fade: 2.0, trichrome: 0.25}
   - {_target_: macn.data.RandomScanner}

@@ -67,7 +67,6 @@ split:
   max_mm2: "@validation_mm2"
 view:
   _target_: macn.data.RandomView
-inflammation: null
 augmentations: []
 
 network_def:
@@ -133,7 +132,6 @@ train:
     patch_px: "@patch_px"
     seed: "@seed"
     view: "@view"
-    inflammation: "@inflammation"
     augmentations: "@augmentations"
     gap_px: "@gap_px"
   batches:

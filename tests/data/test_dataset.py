@@ -8,7 +8,6 @@ from macn.data import (
     UNLABELLED,
     PairDataset,
     PointSampler,
-    RandomInflammation,
     RandomScanner,
     RandomStain,
     RandomView,
@@ -66,20 +65,12 @@ def test_sampling_keeps_its_shares_and_stays_in_the_region(cases):
 
 def test_a_pair_depends_on_seed_and_number_alone(cases):
     def make(seed):
-        changes = RandomView(True, 1.5), RandomInflammation(1), [RandomStain(trichrome=0.5), RandomScanner()]
+        changes = RandomView(True, 1.5), [RandomStain(trichrome=0.5), RandomScanner()]
         return PairDataset(PointSampler(cases), 0.8, 64, seed, *changes)
 
     from_workers = next(iter(DataLoader(make(0), batch_sampler=[[7, 3]], num_workers=1)))["image"].numpy()
     assert np.array_equal(from_workers[1], make(0)[3]["image"])
     assert not np.array_equal(from_workers[1], make(1)[3]["image"])
-
-
-def test_inflammation_leaves_ducts_alone():
-    rgb = np.random.default_rng(0).integers(60, 200, (128, 128, 3), np.uint8)
-    duct = disc((128, 128), 64, 64, 30)
-    inflamed = RandomInflammation(1)(rgb, duct, 0.5, np.random.default_rng(1))
-    core = disc((128, 128), 64, 64, 26)
-    assert np.array_equal(inflamed[core], rgb[core]) and (inflamed != rgb)[~duct].mean() > 0.1
 
 
 def test_touching_ducts_are_taught_apart(tmp_path):

@@ -1,6 +1,7 @@
 """Files written by scanners and by other tools."""
 
 import json
+import shutil
 
 import cv2
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import shapely
 from PIL import Image
 
+from macn.data.manifest import read_manifest
 from macn.errors import ScaleError
 from macn.slides import find_tissue, open_slide, read_header
 
@@ -74,3 +76,12 @@ def test_every_labelled_duct_lies_in_the_tissue(real_data, name, mpp, least, mos
     features = json.loads((real_data / "liver" / f"{name}.geojson").read_text())["features"]
     ducts = [shapely.geometry.shape(f["geometry"]) for f in features if "Bile duct" in str(f["properties"])]
     assert ducts and all(tissue.contains(duct) for duct in ducts)
+
+
+def test_the_files_of_a_dicom_series_are_one_slide(real_data, tmp_path):
+    source = next((real_data / "formats").rglob("sm_image.dcm"))
+    for name in ("level-0.dcm", "level-1.dcm"):
+        shutil.copy(source, tmp_path / name)
+    assert [row.slide.name for row in read_manifest(tmp_path)] == ["level-0.dcm"]
+    (tmp_path / "level-1.geojson").write_text("[]")
+    assert [row.slide.name for row in read_manifest(tmp_path)] == ["level-1.dcm"]

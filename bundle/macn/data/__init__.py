@@ -1,6 +1,6 @@
 """From a manifest to training pairs."""
 
-from macn.data.augment import RandomInflammation, RandomScanner, RandomStain, RandomView
+from macn.data.augment import RandomScanner, RandomStain, RandomView
 from macn.data.case import UNLABELLED, Case, data_fingerprint, load_cases
 from macn.data.dataset import PairDataset
 from macn.data.sampling import PointSampler
@@ -11,7 +11,6 @@ __all__ = [
     "Case",
     "PairDataset",
     "PointSampler",
-    "RandomInflammation",
     "RandomScanner",
     "RandomStain",
     "RandomView",

@@ -9,7 +9,7 @@ import shapely
 from affine import Affine
 from shapely import STRtree
 
-from macn.data.augment import RandomInflammation, RandomView
+from macn.data.augment import RandomView
 from macn.data.case import UNLABELLED, Case
 from macn.data.sampling import PointSampler
 from macn.geometry import grid, rasterize
@@ -35,12 +35,11 @@ class PairDataset:
         patch_px: int,
         seed: int = 0,
         view: RandomView | None = None,
-        inflammation: RandomInflammation | None = None,
         augmentations: Sequence[Augmentation] = (),
         gap_px: float = 0,
     ) -> None:
         self.sampler, self.mpp, self.patch_px, self.seed = sampler, mpp, patch_px, seed
-        self.view, self.inflammation, self.augmentations, self.gap_px = view, inflammation, augmentations, gap_px
+        self.view, self.augmentations, self.gap_px = view, augmentations, gap_px
 
     def __getitem__(self, number: int) -> dict[str, np.ndarray]:
         rng = np.random.default_rng([self.seed, number])
@@ -48,8 +47,6 @@ class PairDataset:
         zoom, turn = self.view(rng) if self.view else (1.0, Affine.identity())
         wide, to_slide = self._read(case, centre, self.mpp * zoom, turn)
         labels = case.labels(to_slide, len(wide))
-        if self.inflammation:
-            wide = self.inflammation(wide, labels[0] == 1, self.mpp * zoom, rng)
         for augment in self.augmentations:
             wide = augment(wide, rng)
         if self.gap_px:

@@ -10,7 +10,7 @@ from macn.annotations import ANNOTATION_SUFFIXES
 from macn.data.manifest_csv import HEADINGS, read_text
 from macn.data.manifest_rows import Cells, Parsed, Problem, normal_split, parse_rows
 from macn.errors import ManifestError
-from macn.slides import SLIDE_SUFFIXES
+from macn.slides import SLIDE_SUFFIXES, slide_key
 
 # Of the images that share a stem, the slide is the one that is least likely to be a mask.
 _MASK_RANK = {".tif": 1, ".tiff": 1, ".png": 2}
@@ -46,9 +46,14 @@ def parse_folder(folder: Path) -> Parsed:
         raise ManifestError(f"{folder}: can't be read ({error.strerror}). Check its permissions.") from error
     table: dict[int, Cells] = {}
     problems: list[Problem] = []
-    for files in groups.values():
-        slides, labels = _slides_and_labels(files)
+    found = [_slides_and_labels(files) for files in groups.values()]
+    seen = {slide_key(folder / slide) for slides, labels in found if labels for slide in slides}
+    for slides, labels in found:
         for slide in slides:
+            if not labels:
+                if (key := slide_key(folder / slide)) in seen:
+                    continue
+                seen.add(key)
             number = len(table) + 1
             table[number] = {"slide": f"./{slide}", "annotations": f"./{labels[0]}" if labels else ""}
             if labels and len(slides + labels) > 2:

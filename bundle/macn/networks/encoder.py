@@ -17,10 +17,14 @@ class Encoder(nn.Module):
         name: a timm model, with or without a weight tag.
         pretrained: start from the published weights. If they can't be had, that is an error.
         options: further arguments of `timm.create_model`, such as `output_stride`, `out_indices` or `img_size`.
+        frozen_norm: keep the batch-norm statistics of pretraining.
     """
 
-    def __init__(self, name: str, pretrained: bool, options: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, name: str, pretrained: bool, options: Mapping[str, Any] | None = None, frozen_norm: bool = False
+    ) -> None:
         super().__init__()
+        self.frozen_norm = frozen_norm
         if not timm.is_model(name):
             raise ConfigError(f"encoder: timm has no model '{name}'. {did_you_mean(name, timm.list_models())}")
         try:
@@ -38,6 +42,9 @@ class Encoder(nn.Module):
         self.strides: list[int] = self.body.feature_info.reduction()
         self.channels_last = getattr(self.body, "output_fmt", "NCHW") == "NHWC"
         self.normalize = Normalize(self.body.pretrained_cfg["mean"], self.body.pretrained_cfg["std"])
+
+    def train(self, mode: bool = True) -> "Encoder":
+        return super().train(mode and not self.frozen_norm)
 
     def forward(self, rgb: Tensor) -> list[Tensor]:
         maps = self.body(self.normalize(rgb))

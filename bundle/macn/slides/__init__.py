@@ -4,7 +4,7 @@ Coordinates are level-0 pixels, (x, y); scales are µm per pixel. MONAI and torc
 """
 
 from macn.slides.header import Header, Level, read_header
-from macn.slides.identity import SLIDE_SUFFIXES, fingerprint
+from macn.slides.identity import SLIDE_SUFFIXES, fingerprint, slide_key
 from macn.slides.pairs import read_pair, split_pair, split_views
 from macn.slides.slide import Slide, open_slide
 from macn.slides.tissue import find_tissue
@@ -20,6 +20,7 @@ __all__ = [
     "open_slide",
     "read_header",
     "read_pair",
+    "slide_key",
     "split_pair",
     "split_views",
     "write_mask",

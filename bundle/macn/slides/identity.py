@@ -1,7 +1,10 @@
 """Which files are slides, and whether two files hold the same one."""
 
 import hashlib
+from contextlib import suppress
 from pathlib import Path
+
+import openslide
 
 from macn.errors import SlideError
 
@@ -13,6 +16,14 @@ SLIDE_SUFFIXES = (
 
 _BLOCKS = 16
 _BLOCK_BYTES = 1 << 16
+
+
+def slide_key(path: Path) -> str:
+    """Equal for paths that open the same slide: links to one file, and the files of one DICOM series."""
+    if path.suffix.lower() == ".dcm":
+        with suppress(openslide.OpenSlideError, KeyError), openslide.OpenSlide(path) as slide:
+            return f"{path.resolve().parent} {slide.properties['dicom.SeriesInstanceUID']}"
+    return str(path.resolve())
 
 
 def fingerprint(path: str | Path) -> str:

@@ -10,7 +10,7 @@ from macn.data.manifest import read_manifest
 from macn.engine import distributed
 from macn.errors import CohortError, ConfigError, MacnError, SlideError
 from macn.results import ResultFolder, assign_folders, check_cohort_table, write_cohort_table
-from macn.slides import fingerprint, open_slide
+from macn.slides import fingerprint, open_slide, slide_key
 from macn.workflows import bundle
 from macn.workflows.slide_result import SlideSegmenter
 
@@ -45,11 +45,11 @@ def list_slides(slides: Sources | None, mpp: float | None = None) -> list[Job]:
     """Each slide once, in the order given."""
     if not slides:
         raise ConfigError("slides: not set. Give a slide, a folder of slides or a manifest: --slides PATH.")
-    jobs: dict[Path, Job] = {}
+    jobs: dict[str, Job] = {}
     for path in _paths(slides):
         listed = path.is_dir() or path.suffix.lower() in (".csv", ".tsv", ".txt", ".json", ".xlsx")
         for job in [Job(row.slide, row.mpp or mpp) for row in read_manifest(path)] if listed else [Job(path, mpp)]:
-            jobs.setdefault(job.path.resolve(), job)
+            jobs.setdefault(slide_key(job.path), job)
     return list(jobs.values())
 
 
