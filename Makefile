@@ -6,7 +6,7 @@ BIN := .venv/bin
 demo: install
 	$(BIN)/macn demo
 
-test: install
+test: install .venv/.server-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -14,6 +14,10 @@ test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 install: .venv/.installed
+
+.venv/.server-installed: .venv/.installed
+	$(BIN)/macn install-server
+	touch $@
 
 .venv/.installed: pyproject.toml requirements.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

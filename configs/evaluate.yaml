@@ -9,11 +9,12 @@ imports:
 model: models/model.pt
 manifest: null
 split: null
-label_map: {}
+label_map: $macn.workflows.evaluation.trained_label_map(@loaded)
 threshold: null
 output_dir: null
 device: $macn.networks.best_device()
 mixed_precision: true
+runtime: auto
 
 # MONAI's workflow properties ask for these two.
 bundle_root: .
@@ -41,6 +42,7 @@ inferer:
     model: "@loaded"
     device: "@device"
     mixed_precision: "@mixed_precision"
+    runtime: "@runtime"
     progress: true
 key_metric:
   iou:
@@ -60,7 +62,7 @@ initialize:
   - "@settings"
   - $macn.engine.distributed.start()
 evaluation:
-  - $macn.workflows.evaluation.score(@evaluator, @key_metric#iou, @dataset, @output_dir)
+  - $macn.workflows.evaluation.score(@evaluator, @key_metric#iou, @dataset, @dataset_dir, @label_map, @output_dir)
 run: "%evaluation"
 finalize:
   - $macn.engine.distributed.stop()

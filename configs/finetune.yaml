@@ -18,5 +18,5 @@ model#provenance:
 cases#required_classes: $@classes[:1]
 
 epochs: 4
-steps_per_epoch: 150
-learning_rate: 0.0007
+steps_per_epoch: 100
+learning_rate: 0.001

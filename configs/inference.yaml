@@ -11,8 +11,12 @@ output_dir: results
 mpp: null
 threshold: null
 formats: []
+tracts: null
+label_map: {}
+stain: auto
 device: $macn.networks.best_device()
 mixed_precision: true
+runtime: auto
 
 # MONAI's workflow properties ask for these two.
 bundle_root: .
@@ -31,20 +35,24 @@ dataset:
   _target_: macn.workflows.segmentation.list_slides
   slides: "@dataset_dir"
   mpp: "@mpp"
+  labels: "@tracts"
 inferer:
   _target_: macn.inference.SlideInferer
   model: "@loaded"
   device: "@device"
   mixed_precision: "@mixed_precision"
+  runtime: "@runtime"
   progress: true
 evaluator:
   _target_: macn.workflows.segmentation.Cohort
   jobs: "@dataset"
   output_dir: "@output_dir"
-  segmenter:
-    _target_: macn.workflows.slide_result.SlideSegmenter
+  analyser:
+    _target_: macn.workflows.slide_result.SlideAnalyser
     inferer: "@inferer"
     formats: "@formats"
+    stain: "@stain"
+    label_map: "@label_map"
 
 initialize:
   - "@settings"

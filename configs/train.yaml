@@ -26,6 +26,7 @@ min_area_um2: 30.0
 # Training
 encoder: resnet101
 pretrained: true
+frozen_norm: false
 epochs: 40
 steps_per_epoch: 500
 batch_size: 8
@@ -74,6 +75,7 @@ network_def:
   num_classes: $len(@classes)
   encoder: "@encoder"
   pretrained: "@pretrained"
+  frozen_norm: "@frozen_norm"
 network: "@network_def"
 average:
   _target_: macn.engine.WeightAverage

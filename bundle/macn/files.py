@@ -14,6 +14,11 @@ from filelock import FileLock, Timeout
 from macn.errors import OutputError
 
 
+def home() -> Path:
+    """The folder of this user's MLflow store and compiled models."""
+    return Path(os.environ.get("MACN_HOME") or Path.home() / ".macn").resolve()
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` once the block has ended and its bytes are on disk."""

@@ -6,9 +6,9 @@ import pytest
 import shapely
 import tifffile
 
-from macn.annotations import DUCT, TRACT
+from macn.annotations import DUCT, TRACT, VEIN
 from macn.geometry import grid, rasterize
-from macn.phantom import CENTRAL_VEIN, BiopsyPlan, draw_biopsy, write_biopsy
+from macn.phantom import BiopsyPlan, draw_biopsy, write_biopsy
 
 TINY = BiopsyPlan(length_mm=0.7, width_mm=0.35, tracts=2, central_veins=0, mpp=1)
 BRIDGED = BiopsyPlan(length_mm=1.4, width_mm=0.4, tracts=2, central_veins=1, bridges=2, fat=0, artefacts=False)
@@ -74,7 +74,7 @@ def test_collagen_has_the_planned_hue(biopsy, collagen):
 
 
 def test_bridges_name_the_shapes_that_they_join(biopsy):
-    assert [(a.label, b.label) for a, b in biopsy.bridges] == [(TRACT, CENTRAL_VEIN), (CENTRAL_VEIN, TRACT)]
+    assert [(a.label, b.label) for a, b in biopsy.bridges] == [(TRACT, VEIN), (VEIN, TRACT)]
 
 
 @pytest.mark.parametrize("mpp", [0.4, 4])

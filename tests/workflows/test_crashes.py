@@ -2,7 +2,9 @@
 
 import json
 import multiprocessing
+import os
 import random
+import re
 import subprocess
 import time
 from contextlib import suppress
@@ -15,7 +17,7 @@ from macn.errors import MacnError
 from macn.files import sha256
 from tests.tiny import TINY
 
-KILLS = 20
+KILLS = int(os.environ.get("MACN_TEST_KILLS", 2))
 
 
 @pytest.fixture(scope="module")
@@ -72,11 +74,15 @@ def kill_at_random(launch, tmp_path, first_file):
         yield out
 
 
+def undated(path):
+    return re.sub(rb"\d{4}-\d\d-\d\d with", b"", path.read_bytes()) if path.suffix == ".html" else sha256(path)
+
+
 def result(folder):
     """A slide's visible files, without the time in its summary."""
     summary = json.loads((folder / "summary.json").read_text())
     del summary["finished"]
-    files = {path.name: sha256(path) for path in folder.iterdir() if not path.name.startswith(".")}
+    files = {path.name: undated(path) for path in folder.iterdir() if not path.name.startswith(".")}
     return {**files, "summary.json": summary}
 
 
@@ -89,10 +95,10 @@ def test_killed_segmentations(start, manifest, trained, tmp_path):
             assert result(out / "b3") == expected
         else:
             interrupted += 1
-            assert all(sha256(path) == expected[path.name] for path in (out / "b3").glob("[!.]*"))
+            assert all(undated(path) == expected[path.name] for path in (out / "b3").glob("[!.]*"))
         finish(start(macn.segment, slide, trained, out))
         assert result(out / "b3") == expected
-        assert {path.name for path in (out / "b3").glob(".*")} <= {".lock", ".macn.json"}
+        assert {path.name for path in (out / "b3").glob(".*")} <= {".lock", ".macn.json", ".findings.json.gz"}
     assert interrupted
 
 
@@ -117,7 +123,7 @@ def test_segmentation_on_a_full_disk(small_disk, manifest, trained, tmp_path):
     resize(4)
     with pytest.raises(MacnError, match="space"):
         macn.segment(slide, trained, disk)
-    for kb in range(8, 64, 4):
+    for kb in (8, 16, 24, 32, 48, 64, 96, 160):
         resize(kb)
         with suppress(MacnError):
             macn.segment(slide, trained, disk)

@@ -16,14 +16,14 @@ from macn.geometry import grid, rasterize
 from macn.inference import SlideInferer
 from macn.metrics import Truth, compare
 from macn.workflows.segmentation import Cohort, list_slides
-from macn.workflows.slide_result import UNFAMILIAR, SlideSegmenter
+from macn.workflows.slide_result import UNFAMILIAR, SlideAnalyser
 from tests.tiny import dark_model, disc, painted
 
 SIZE = (600, 900)
 
 
 def run(slides, out, model=None, formats=()):
-    return Cohort(list_slides(slides), SlideSegmenter(SlideInferer(model or dark_model()), formats), out).run()
+    return Cohort(list_slides(slides), SlideAnalyser(SlideInferer(model or dark_model()), formats), out).run()
 
 
 def rows(path):

@@ -7,8 +7,6 @@ import shapely
 
 from macn.annotations import Shape
 
-COLUMNS = ("id", "x_um", "y_um", "area_um2", "short_diameter_um", "confidence")
-
 
 def measure_duct(duct: Shape, mpp: float) -> Shape:
     """The duct with its centre, area and short diameter in µm. The short diameter survives an oblique cut."""
@@ -20,4 +18,4 @@ def measure_duct(duct: Shape, mpp: float) -> Shape:
         "area_um2": duct.geometry.area * mpp**2,
         "short_diameter_um": np.linalg.norm(np.diff(corners, axis=0), axis=1).min() * mpp,
     }
-    return replace(duct, measurements={**{k: round(float(v), 1) for k, v in measured.items()}, **duct.measurements})
+    return replace(duct, measurements={**duct.measurements, **{k: round(float(v), 1) for k, v in measured.items()}})

@@ -2,7 +2,19 @@
 
 from macn.annotations.asap import asap_xml, write_asap
 from macn.annotations.geojson import write_geojson
-from macn.annotations.model import DUCT, IGNORE, REGION, TRACT, UNCLASSIFIED, Annotations, Frame, Shape, label_key
+from macn.annotations.model import (
+    DUCT,
+    DUCTULE,
+    IGNORE,
+    REGION,
+    TRACT,
+    UNCLASSIFIED,
+    VEIN,
+    Annotations,
+    Frame,
+    Shape,
+    label_key,
+)
 from macn.annotations.ndpa import ndpa_transform
 from macn.annotations.nifti import write_nifti
 from macn.annotations.read import ANNOTATION_SUFFIXES, read_annotations
@@ -10,10 +22,12 @@ from macn.annotations.read import ANNOTATION_SUFFIXES, read_annotations
 __all__ = [
     "ANNOTATION_SUFFIXES",
     "DUCT",
+    "DUCTULE",
     "IGNORE",
     "REGION",
     "TRACT",
     "UNCLASSIFIED",
+    "VEIN",
     "Annotations",
     "Frame",
     "Shape",

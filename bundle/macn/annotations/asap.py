@@ -1,21 +1,22 @@
 """ASAP XML, which MONAI Label's viewers also speak."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 from scipy.spatial import KDTree
-from shapely import Polygon
+from shapely import Geometry, Polygon
 
 from macn.annotations.documents import number
 from macn.annotations.model import Annotations, Shape, colour_of
-from macn.annotations.outlines import Collector, enclosed, rectangle_or_polygon, rounded
+from macn.annotations.outlines import Collector, ellipse, enclosed, rectangle_or_polygon, rounded
 from macn.errors import AnnotationError
 from macn.files import atomic
 
-_WITHOUT_AREA = {"dot": "point", "pointset": "point", "measurement": "ruler"}
+_WITHOUT_AREA = {"dot": "point", "pointset": "point", "measurement": "ruler", "line": "line", "polyline": "line"}
 
 
 def read_asap(root: Element) -> Annotations:
@@ -25,7 +26,7 @@ def read_asap(root: Element) -> Annotations:
         if kind in _WITHOUT_AREA:
             found.skip(_WITHOUT_AREA[kind])
             continue
-        if kind not in ("polygon", "spline", "rectangle", "none"):
+        if kind not in ("polygon", "spline", "rectangle", "none", "ellipse", "geometry"):
             raise AnnotationError(
                 f"it has an ASAP annotation of the unknown type {kind!r:.40}. Redraw it as a polygon."
             )
@@ -33,17 +34,37 @@ def read_asap(root: Element) -> Annotations:
         vertices = [(number(point.get("X")), number(point.get("Y"))) for point in points]
         group, name = annotation.get("PartOfGroup"), annotation.get("Name", "")
         found.add(
-            rectangle_or_polygon(vertices) if kind == "rectangle" else enclosed(vertices),
+            _area(kind, vertices),
             None if group == "None" else group,
             None if name == group or re.fullmatch(r"Annotation \d+", name) else name,
         )
     return found.annotations()
 
 
-def asap_xml(shapes: Iterable[Shape]) -> str:
+def _area(kind: str, vertices: list[tuple[float, float]]) -> Geometry:
+    """Ellipses and geometries are what MONAI Label's QuPath extension adds to ASAP's own types."""
+    if kind == "rectangle":
+        return rectangle_or_polygon(vertices)
+    if kind == "ellipse" and vertices:
+        low, high = np.min(vertices, axis=0), np.max(vertices, axis=0)
+        return ellipse(*(high + low) / 2, *(high - low) / 2)
+    if kind != "geometry":
+        return enclosed(vertices)
+    # Closed rings follow each other, outlines and holes alike.
+    area, ring = Polygon(), list[tuple[float, float]]()
+    for vertex, _ in groupby(vertices):
+        ring.append(vertex)
+        if len(ring) > 1 and vertex == ring[0]:
+            area, ring = area.symmetric_difference(enclosed(ring)), []
+    return area.symmetric_difference(enclosed(ring))
+
+
+def asap_xml(shapes: Iterable[Shape], notices: Sequence[str] = ()) -> str:
     """The shapes as ASAP XML: a group for each class, and a polygon for each part of a shape."""
     root = Element("ASAP_Annotations")
     annotations, groups = SubElement(root, "Annotations"), SubElement(root, "AnnotationGroups")
+    if notices:
+        annotations.set("Description", " ".join(notices))
     colours: dict[str, str] = {}
     for shape in shapes:
         colour = colours.setdefault(shape.label, "#" + bytes(colour_of(shape.label)).hex())

@@ -8,10 +8,12 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from affine import Affine
-from shapely import MultiPolygon, Polygon
+from shapely import MultiPolygon, Polygon, affinity
 
 DUCT = "Bile duct"
 TRACT = "Portal tract"
+VEIN = "Central vein"
+DUCTULE = "Ductule"
 REGION = "Region*"
 IGNORE = "Ignore*"
 UNCLASSIFIED = "Unclassified"
@@ -69,6 +71,9 @@ class Annotations:
             return replace(shape, label=names.get(own, names.get(base, shape.label)))
 
         return replace(self, shapes=tuple(map(rename, self.shapes)))
+
+    def shifted(self, x: float, y: float) -> "Annotations":
+        return replace(self, shapes=[replace(s, geometry=affinity.translate(s.geometry, x, y)) for s in self.shapes])
 
     def summary(self) -> dict[str, dict[str, float]]:
         """Each class's `count` and `area_px`, under its standard spelling or else the first one in the file."""

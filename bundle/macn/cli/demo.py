@@ -17,5 +17,5 @@ def demo(
     scores, result = run_demo(out, **parse_settings(settings, "manifest", "out", "output_dir", "preset"))
     show_scores(scores)
     print("The tissue is synthetic: these scores say nothing about accuracy on real slides.")
-    print(f"Open {out / 'synthetic-slides' / result.name}.tiff in QuPath and drop {result / 'ducts.geojson'} on it.")
-    print(f"Each duct's measurements are in {result / 'ducts.csv'}.")
+    print(f"To review the result: macn review {result}")
+    print(f"Open the report: {(result / 'report.html').resolve().as_uri()}")

@@ -15,8 +15,12 @@ def segment(
     formats: Annotated[
         list[str] | None, typer.Option("--format", metavar="NAME", help="Also write asap or nifti. May be repeated.")
     ] = None,
+    tracts: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A single slide's tract and vein outlines, not the model's.")
+    ] = None,
     settings: SetOption = None,
 ) -> None:
     """Find the ducts in whole slides. Finished slides are skipped and an interrupted one is resumed."""
     overrides = parse_settings(settings, "slides", "model", "out", "output_dir", "mpp", "formats")
+    overrides |= {"tracts": tracts} if tracts else {}
     macn.segment(slides, model, out, mpp, formats=formats or [], **overrides)

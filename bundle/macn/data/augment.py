@@ -30,7 +30,7 @@ class RandomView:
         angle = rng.uniform(0, 360) if self.any_angle else 90 * int(rng.integers(4))
         stretch = self.stretch ** rng.uniform(-0.5, 0.5)
         mirror = rng.choice([-1, 1])
-        return self.zoom ** rng.uniform(-1, 1), Affine.rotation(angle) * Affine.scale(mirror * stretch, 1 / stretch)
+        return self.zoom ** rng.uniform(-1, 1), Affine.rotation(angle) @ Affine.scale(mirror * stretch, 1 / stretch)
 
 
 @dataclass(frozen=True)
@@ -39,20 +39,21 @@ class RandomStain:
 
     Args:
         strength: the largest factor, up or down, on the amount of each dye.
-        fade: the largest factor by which all dyes have faded together.
+        fade, deepen: the largest factor by which all dyes together are weaker, or stronger.
         hue: the spread of each dye's absorption.
         trichrome: the chance that the dyes are swapped for those of a blue or green trichrome.
     """
 
     strength: float = 1.5
     fade: float = 1.0
+    deepen: float = 1.0
     hue: float = 0.1
     trichrome: float = 0.0
 
     def __call__(self, rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         dyes = TRICHROMES[rng.integers(len(TRICHROMES))] if rng.random() < self.trichrome else HAEMATOXYLIN_EOSIN
         dyes = (dyes + rng.normal(0, self.hue, (3, 3))) * self.strength ** rng.uniform(-1, 1, (3, 1))
-        return recolour(rgb, dyes / self.fade ** rng.random())
+        return recolour(rgb, dyes * np.exp(rng.uniform(-np.log(self.fade), np.log(self.deepen))))
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ class Case:
 
     def labels(self, to_slide: Affine, side_px: int) -> np.ndarray:
         """A (classes, side, side) image of 0, 1 and UNLABELLED."""
-        window = shapely.envelope(shapely.multipoints([to_slide * (x, y) for x in (0, side_px) for y in (0, side_px)]))
+        window = shapely.envelope(shapely.multipoints([to_slide @ (x, y) for x in (0, side_px) for y in (0, side_px)]))
 
         def draw(shapes: STRtree) -> np.ndarray:
             near = shapes.geometries[shapes.query(window)]

@@ -61,14 +61,14 @@ class PairDataset:
         half = math.ceil(self.patch_px * max(abs(turn.a) + abs(turn.b), abs(turn.d) + abs(turn.e)))
         x, y = np.round(centre - half * step)
         upright = case.slide.read(x, y, 2 * half, 2 * half, mpp)
-        to_upright = Affine.translation(half, half) * turn * Affine.translation(-side / 2, -side / 2)
+        to_upright = Affine.translation(half, half) @ turn @ Affine.translation(-side / 2, -side / 2)
         # OpenCV puts whole coordinates at pixels' centres, not at their corners.
-        centred = Affine.translation(-0.5, -0.5) * to_upright * Affine.translation(0.5, 0.5)
+        centred = Affine.translation(-0.5, -0.5) @ to_upright @ Affine.translation(0.5, 0.5)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         wide = cv2.warpAffine(
             upright, np.reshape(centred[:6], (2, 3)), (side, side), flags=flags, borderMode=cv2.BORDER_REPLICATE
         )
-        return wide, grid(x, y, step) * to_upright
+        return wide, grid(x, y, step) @ to_upright
 
     def _gaps(self, objects: STRtree, centre: np.ndarray, step: float) -> np.ndarray:
         reach = self.patch_px * step

@@ -60,7 +60,8 @@ def load_manifest(
             labelled[row] = annotations.renamed(label_map or {})
             if slide is not None:
                 loaded.append(LabelledSlide(row, slide, labelled[row]))
-                parsed.problems += checks.outside(row, annotations, slide.width, slide.height)
+                if row.annotations and (problem := checks.outside(row.annotations, annotations, slide)):
+                    parsed.problems.append((row.number, problem))
     parsed.problems += [*checks.contradictions(labelled), *checks.missing_classes(labelled, classes)]
     parsed.raise_problems()
     return loaded

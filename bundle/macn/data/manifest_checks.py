@@ -4,13 +4,14 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import shapely
 
 from macn.annotations import REGION, Annotations
 from macn.data.manifest_rows import Problem, Row, real_path
 from macn.errors import SlideError
-from macn.slides import fingerprint
+from macn.slides import Slide, fingerprint
 
 logger = logging.getLogger(__name__)
 
@@ -54,18 +55,18 @@ def contradictions(labelled: Mapping[Row, Annotations]) -> Iterator[Problem]:
                 )
 
 
-def outside(row: Row, annotations: Annotations, width: int, height: int) -> Iterator[Problem]:
-    """Shapes that miss the slide. A stroke that only runs over its edge is fine."""
-    slide = shapely.box(0, 0, width, height)
-    stray = [shape for shape in annotations.shapes if not shapely.relate_pattern(slide, shape.geometry, "T********")]
-    if stray:
-        x, y = stray[0].geometry.bounds[:2]
-        yield (
-            row.number,
-            f"{row.annotations}: {len(stray)} of {len(annotations.shapes)} shapes lie outside {row.slide.name} "
-            f"({width}x{height} px), the first at ({x:.0f}, {y:.0f}). Check that they were drawn on this slide, "
-            "at full resolution.",
-        )
+def outside(path: Path, annotations: Annotations, slide: Slide) -> str | None:
+    """What to say about shapes that miss the slide. A stroke that only runs over its edge is fine."""
+    canvas = shapely.box(0, 0, slide.width, slide.height)
+    stray = [shape for shape in annotations.shapes if not shapely.relate_pattern(canvas, shape.geometry, "T********")]
+    if not stray:
+        return None
+    x, y = stray[0].geometry.bounds[:2]
+    return (
+        f"{path}: {len(stray)} of {len(annotations.shapes)} shapes lie outside {slide.path.name} "
+        f"({slide.width}x{slide.height} px), the first at ({x:.0f}, {y:.0f}). Check that they were drawn on this "
+        "slide, at full resolution."
+    )
 
 
 def missing_classes(labelled: Mapping[Row, Annotations], classes: Sequence[str]) -> Iterator[Problem]:

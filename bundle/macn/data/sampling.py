@@ -15,9 +15,11 @@ _NEAR_UM = 60
 class _Pool:
     """Shapes of all slides, one of which is drawn by weight in a time that doesn't grow with their number."""
 
-    def __init__(self, shapes: list[tuple[Case, Geometry]], area_power: float) -> None:
+    def __init__(self, shapes: list[tuple[Case, Geometry]], area_power: float, balance: float) -> None:
         self.shapes = shapes
-        self.cumulative = np.cumsum([case.mm2(shape) ** area_power for case, shape in shapes])
+        weights = np.array([case.mm2(shape) ** area_power for case, shape in shapes])
+        _, patient = np.unique([case.patient for case, _ in shapes], return_inverse=True)
+        self.cumulative = np.cumsum(weights / np.bincount(patient, weights)[patient] ** balance)
 
     def draw(self, rng: np.random.Generator) -> tuple[Case, np.ndarray]:
         case, shape = self.shapes[np.searchsorted(self.cumulative, rng.random() * self.cumulative[-1])]
@@ -31,16 +33,22 @@ class PointSampler:
         objects: share of patches that show an object of the first class.
         surroundings: share in or near any labelled structure, where the look-alikes are.
         tissue: share from anywhere in the labelled tissue.
+        balance: from 0, where a patient is drawn by the amount of labels, to 1, where all are drawn equally often.
     """
 
     def __init__(
-        self, cases: Sequence[Case], objects: float = 0.45, surroundings: float = 0.3, tissue: float = 0.25
+        self,
+        cases: Sequence[Case],
+        objects: float = 0.45,
+        surroundings: float = 0.3,
+        tissue: float = 0.25,
+        balance: float = 0.0,
     ) -> None:
         # Large objects are drawn more often than small ones, but by less than their area.
         self.pools = [
-            _Pool([(case, shape) for case in cases for shape in case.inside(case.objects[0])], 0.25),
-            _Pool([(case, shape) for case in cases for shape in case.inside(case.landmarks)], 0.25),
-            _Pool([(case, shape) for case in cases for shape in polygons_of(case.tissue)], 1),
+            _Pool([(case, shape) for case in cases for shape in case.inside(case.objects[0])], 0.25, balance),
+            _Pool([(case, shape) for case in cases for shape in case.inside(case.landmarks)], 0.25, balance),
+            _Pool([(case, shape) for case in cases for shape in polygons_of(case.tissue)], 1, balance),
         ]
         shares = np.array([objects, surroundings, tissue]) * [bool(pool.shapes) for pool in self.pools]
         self.shares = shares / shares.sum()

@@ -96,7 +96,11 @@ def _by_patient(cases: list[Case], share: float) -> tuple[list[Case], list[Case]
 def _by_region(cases: list[Case], share: float) -> tuple[list[Case], list[Case]]:
     units = [(case, part) for case in cases for part in case.parts.geometries]
     if len(units) < _ENOUGH_UNITS:
-        units = _squares(cases)
+        # The largest squares that leave objects for both sides.
+        for side_um in (_SQUARE_UM, _SQUARE_UM / 2, _SQUARE_UM / 4):
+            units = _squares(cases, side_um)
+            if sum(_count(*unit) > 0 for unit in units) > 1:
+                break
     aside = _set_aside([_count(*unit) for unit in units], share)
     return (
         _regroup([unit for i, unit in enumerate(units) if i not in aside], "train"),
@@ -117,16 +121,17 @@ def _at_most(cases: list[Case], max_mm2: float) -> list[Case]:
     return _regroup([units[i] for i in chosen], "val")
 
 
-def _squares(cases: list[Case]) -> list[tuple[Case, Geometry]]:
+def _squares(cases: list[Case], side_um: float = _SQUARE_UM) -> list[tuple[Case, Geometry]]:
     return [
         (case, common_area(square, case.region))
         for case in cases
-        for square in squares(case.tissue, _SQUARE_UM / case.slide.mpp)
+        for square in squares(case.tissue, side_um / case.slide.mpp)
     ]
 
 
 def _count(case: Case, area: Geometry) -> int:
-    return len(case.objects[0].query(area, predicate="intersects"))
+    near = case.objects[0].geometries[case.objects[0].query(area)]
+    return int(shapely.intersects(area, shapely.point_on_surface(near)).sum())
 
 
 def _regroup(units: list[tuple[Case, Geometry]], split: str) -> list[Case]:

@@ -97,6 +97,12 @@ def count_case(case: Case, probabilities: Probabilities, model: Model) -> list[C
     return [compare(predictions, truth, part) for part in case.parts.geometries]
 
 
+def quick_scores(inferer: SlideInferer, cases: Sequence[Case]) -> dict[str, Any]:
+    """Pooled scores as validation gets them, without an evaluator."""
+    found = CaseInferer(inferer, whole_slide_tiles=False)
+    return pool(part for case in cases for part in count_case(case, found([case])[0], inferer.model)).scores()
+
+
 def flat_scores(result: dict[str, Any]) -> dict[str, float]:
     """The pooled scores that exist, under names such as `pixel_iou`."""
     groups = ("pixel", "pixel_filtered", "object", "boundary")

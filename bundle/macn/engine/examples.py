@@ -11,7 +11,7 @@ from matplotlib.patches import Rectangle
 from macn.data import UNLABELLED
 from macn.networks import Model, class_logits
 
-_LABEL, _PREDICTION = "#00e060", "#ffd400"
+LABEL_COLOUR, PREDICTION_COLOUR = "#00e060", "#ffd400"
 
 
 def draw_pairs(items: Sequence[dict[str, np.ndarray]], model: Model | None = None) -> Figure:
@@ -22,7 +22,8 @@ def draw_pairs(items: Sequence[dict[str, np.ndarray]], model: Model | None = Non
         batch = torch.from_numpy(pairs).to(next(model.network.parameters()).device)
         with torch.no_grad():
             predicted = (class_logits(model.network.eval()(batch))[:, 0].sigmoid() > model.threshold).cpu().numpy()
-            attention = model.network.attention(batch)
+            weights = model.network.attention(batch)
+        attention = None if weights is None else weights.cpu().numpy()
         titles += ["Prediction"] if attention is None else ["Prediction", "Attention"]
     figure = Figure(figsize=(1.9 * len(items) + 0.4, 1.9 * len(titles)), layout="constrained")
     axes = figure.subplots(len(titles), len(items), squeeze=False, subplot_kw={"xticks": [], "yticks": []})
@@ -33,16 +34,16 @@ def draw_pairs(items: Sequence[dict[str, np.ndarray]], model: Model | None = Non
         side, label = len(detail), item["label"][0]
         column[0].imshow(context)
         column[0].add_patch(Rectangle((side / 4 - 0.5,) * 2, side / 2, side / 2, fill=False, edgecolor="white"))
-        _outlined(column[1], detail, label == 1, _LABEL)
+        show_outlined(column[1], detail, label == 1, LABEL_COLOUR)
         column[1].imshow(np.ma.masked_where(label != UNLABELLED, label), cmap="gray", alpha=0.4)
         if model:
-            _outlined(column[2], detail, predicted[i], _PREDICTION)
+            show_outlined(column[2], detail, predicted[i], PREDICTION_COLOUR)
             if attention is not None:
-                column[3].imshow(attention[i].cpu(), cmap="inferno", vmin=attention.min(), vmax=attention.max())
+                column[3].imshow(attention[i], cmap="inferno", vmin=attention.min(), vmax=attention.max())
     return figure
 
 
-def _outlined(axes: Axes, rgb: np.ndarray, mask: np.ndarray, colour: str) -> None:
+def show_outlined(axes: Axes, rgb: np.ndarray, mask: np.ndarray, colour: str) -> None:
     axes.imshow(rgb)
     if mask.any() and not mask.all():
         axes.contour(mask, [0.5], colors=colour, linewidths=1.2)

@@ -12,14 +12,10 @@ from mlflow.telemetry import set_telemetry_client
 from sqlalchemy.exc import SQLAlchemyError
 
 from macn.errors import OutputError
-from macn.files import atomic
+from macn.files import atomic, home
 
 # Under `python -m monai.bundle`, MLflow is imported before this package has turned telemetry off.
 set_telemetry_client()
-
-
-def home() -> Path:
-    return Path(os.environ.get("MACN_HOME") or Path.home() / ".macn").resolve()
 
 
 def tracking_uri() -> str:

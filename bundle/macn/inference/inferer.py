@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,9 @@ from tqdm import tqdm
 from macn.errors import ModelError
 from macn.geometry import common_area
 from macn.inference.probabilities import Probabilities
+from macn.inference.runtimes import Runtime, check_runtime, choose_runtime
 from macn.inference.tiling import Tile, batches, plan_tiles
-from macn.networks import Model, autocast, best_device, class_logits
+from macn.networks import Model, best_device
 from macn.slides import Slide, split_views
 
 _BATCH_PX = {"cpu": 512 * 512, "cuda": 2048 * 1024}
@@ -23,7 +25,7 @@ _READERS = {"cpu": 1, "cuda": 8}
 # An object at the edge of what was asked for is followed this far beyond it.
 _RIM_UM = 16
 
-Views = tuple[torch.Tensor, torch.Tensor]
+Views = tuple[np.ndarray, np.ndarray]
 
 
 class SlideInferer:
@@ -35,7 +37,10 @@ class SlideInferer:
         device: torch.device | str | None = None,
         mixed_precision: bool = True,
         progress: bool = False,
+        runtime: str = "auto",
     ) -> None:
+        check_runtime(runtime)
+        self.runtime = runtime
         self.model, self.mixed_precision, self.progress = model, mixed_precision, progress
         self.device = torch.device(device or best_device())
         model.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -56,7 +61,7 @@ class SlideInferer:
             rimmed = shapely.transform(geometry, lambda points: points / probabilities.step).buffer(
                 _RIM_UM / model.mpp, quad_segs=1
             )
-            return common_area(rimmed, shapely.box(0, 0, *self.size_px(slide)))
+            return common_area(rimmed, shapely.box(0, 0, *slide.size_at(model.mpp)))
 
         # Few tile sizes, because the convolution library prepares and keeps code for each.
         multiple = model.network.size_multiple * max(1, model.tile_px // (4 * model.network.size_multiple))
@@ -66,9 +71,8 @@ class SlideInferer:
             tiles = [tiles[i] for i in sorted(near)]
         # Batches are formed before finished ones are dropped, so a resumed run does the same arithmetic.
         done = probabilities.corners()
-        todo = [b for b in batches(tiles, _BATCH_PX[self.device.type]) if (b[0].x, b[0].y) not in done]
+        todo = [b for b in batches(tiles, _BATCH_PX[self.device.type]) if any((t.x, t.y) not in done for t in b)]
         bar = tqdm(todo, slide.path.name, unit="batch", leave=False, disable=None if self.progress else True)
-        model.network.eval()
         reads = _ahead(lambda batch: self._read(slide, batch), todo, _READERS[self.device.type])
         for batch, views in zip(bar, reads, strict=True):
             halo = model.halo_px
@@ -77,11 +81,6 @@ class SlideInferer:
                 for tile, planes in zip(batch, self._predict(*views), strict=True)
             )
         return probabilities
-
-    def size_px(self, slide: Slide) -> tuple[int, int]:
-        """The slide's width and height at the model's scale."""
-        step = self.model.mpp / slide.mpp
-        return max(1, round(slide.width / step)), max(1, round(slide.height / step))
 
     def _read(self, slide: Slide, batch: list[Tile]) -> Views:
         """The context reaches as far beyond a tile as it reached beyond a training patch."""
@@ -92,15 +91,18 @@ class SlideInferer:
             size = tile.seen_width + 2 * margin, tile.seen_height + 2 * margin
             wide = slide.read((tile.x - reach) * step, (tile.y - reach) * step, *size, self.model.mpp)
             views.append(split_views(wide, margin, margin))
-        detail, context = (torch.from_numpy(np.stack(view)).permute(0, 3, 1, 2) for view in zip(*views, strict=True))
+        detail, context = map(np.stack, zip(*views, strict=True))
         return detail, context
 
-    def _predict(self, detail: torch.Tensor, context: torch.Tensor) -> np.ndarray:
-        with torch.no_grad(), autocast(self.device, self.mixed_precision):
-            logits = self.model.network.segment(detail.to(self.device), context.to(self.device))
-        if not logits.sum().isfinite():
+    @cached_property
+    def _run(self) -> Runtime:
+        return choose_runtime(self.model, self.device, self.mixed_precision, self.runtime)
+
+    def _predict(self, detail: np.ndarray, context: np.ndarray) -> np.ndarray:
+        probabilities = self._run(detail, context)
+        if not np.isfinite(probabilities.sum()):
             raise ModelError("The network's output is not a number. Train it again with a lower `learning_rate`.")
-        return class_logits(logits).sigmoid_().mul_(255).round_().byte().cpu().numpy()
+        return np.rint(255 * probabilities).astype(np.uint8)
 
 
 def _ahead(read: Callable[[list[Tile]], Views], todo: list[list[Tile]], threads: int) -> Iterator[Views]:

@@ -1,18 +1,42 @@
 """From probabilities to whole objects, joined across tile seams."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import shapely
 from shapely import Polygon, STRtree
 
-from macn.annotations import Shape
+from macn.analysis.findings import CANDIDATE
+from macn.annotations import DUCT, TRACT, Shape, label_key
 from macn.geometry import grid, merge, outline
 from macn.inference.probabilities import Probabilities
 from macn.networks import Model
 
 # A lumen is part of its duct and a vein of its tract; a nodule ringed by fibrosis is larger, and stays a hole.
 _MAX_HOLE_UM2 = 100_000
-_OTHER_CLASS_THRESHOLD = 0.5
+_OTHER_CLASS_THRESHOLD, _CANDIDATE_THRESHOLD = 0.5, 0.2
+# A disc 50 µm across: less than a duct, an artery and a vein take up together.
+_MIN_TRACT_UM2 = 2000
+
+
+def find_structures(probabilities: Probabilities, model: Model) -> list[Shape]:
+    """The objects of every class, with the first class as ducts, and weaker candidates for a reviewer."""
+    ducts = [replace(shape, label=DUCT) for shape in find_objects(probabilities, model)]
+    taken = STRtree([duct.geometry for duct in ducts])
+    weak = find_objects(probabilities, replace(model, threshold=min(model.threshold, _CANDIDATE_THRESHOLD)))
+    weak = [replace(shape, label=CANDIDATE) for shape in weak if not len(taken.query(shape.geometry, "intersects"))]
+    return ducts + weak + find_other_classes(probabilities, model)
+
+
+def find_other_classes(probabilities: Probabilities, model: Model) -> list[Shape]:
+    """Tracts and other large structures, without specks and without the steps of their pixels."""
+    shapes = []
+    for plane, name in enumerate(model.classes[1:], 1):
+        large = replace(model, min_area_um2=_MIN_TRACT_UM2) if label_key(name) == label_key(TRACT) else model
+        for shape in find_objects(probabilities, large, plane):
+            shapes.append(replace(shape, geometry=shape.geometry.simplify(probabilities.step)))
+    return shapes
 
 
 def find_objects(probabilities: Probabilities, model: Model, plane: int = 0) -> list[Shape]:

@@ -21,7 +21,12 @@ class Baseline(Segmenter):
     """
 
     def __init__(
-        self, architecture: str, num_classes: int = 1, encoder: str = "resnet101", pretrained: bool = True
+        self,
+        architecture: str,
+        num_classes: int = 1,
+        encoder: str = "resnet101",
+        pretrained: bool = True,
+        frozen_norm: bool = False,
     ) -> None:
         super().__init__(locals())
         outputs = 1 + num_classes

@@ -1,13 +1,19 @@
 """Any timm network as a feature extractor."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
 import timm
 import torch
+from timm.models.efficientnet import EfficientNetFeatures
+from timm.models.mobilenetv3 import MobileNetV3Features
 from torch import Tensor, nn
 
 from macn.errors import ConfigError, ModelError, did_you_mean
+
+# It warns that the classifier's weights are left over, as they always are for a feature extractor.
+logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
 
 
 class Encoder(nn.Module):
@@ -17,14 +23,10 @@ class Encoder(nn.Module):
         name: a timm model, with or without a weight tag.
         pretrained: start from the published weights. If they can't be had, that is an error.
         options: further arguments of `timm.create_model`, such as `output_stride`, `out_indices` or `img_size`.
-        frozen_norm: keep the batch-norm statistics of pretraining.
     """
 
-    def __init__(
-        self, name: str, pretrained: bool, options: Mapping[str, Any] | None = None, frozen_norm: bool = False
-    ) -> None:
+    def __init__(self, name: str, pretrained: bool, options: Mapping[str, Any] | None = None) -> None:
         super().__init__()
-        self.frozen_norm = frozen_norm
         if not timm.is_model(name):
             raise ConfigError(f"encoder: timm has no model '{name}'. {did_you_mean(name, timm.list_models())}")
         try:
@@ -38,13 +40,13 @@ class Encoder(nn.Module):
                 f"The pretrained weights of '{name}' can't be loaded ({str(error).splitlines()[0]}). Copy them into "
                 "the Hugging Face cache, choose another `encoder`, or set `pretrained` to false for a random start."
             ) from error
+        if isinstance(self.body, EfficientNetFeatures | MobileNetV3Features):
+            # Unlike timm's other encoders, these keep and run the stages after the last one that is asked for.
+            del self.body.blocks[max(self.body.feature_info.get("stage")) :]
         self.channels: list[int] = self.body.feature_info.channels()
         self.strides: list[int] = self.body.feature_info.reduction()
         self.channels_last = getattr(self.body, "output_fmt", "NCHW") == "NHWC"
         self.normalize = Normalize(self.body.pretrained_cfg["mean"], self.body.pretrained_cfg["std"])
-
-    def train(self, mode: bool = True) -> "Encoder":
-        return super().train(mode and not self.frozen_norm)
 
     def forward(self, rgb: Tensor) -> list[Tensor]:
         maps = self.body(self.normalize(rgb))

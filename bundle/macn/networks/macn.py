@@ -20,10 +20,11 @@ class MACN(Segmenter):
     (batch, 1 + num_classes, height, width) logits, background first. The defaults are the paper's model.
 
     Args:
-        encoder, pretrained, encoder_options, frozen_norm: see `Encoder`. A ResNet has output stride 16 by default.
+        encoder, pretrained, encoder_options: see `Encoder`. A ResNet has output stride 16 by default.
         width, rates: channels and dilation rates of the pyramid.
         decoder_widths: channels of each decoder step, coarsest first. Empty leaves the decoder out.
         shared_encoder: both branches use one encoder.
+        frozen_norm: see `Segmenter.train`. A shared encoder needs it, as the two magnifications differ in statistics.
         pyramid: `dense` (DenseASPP) or `aspp`.
         fusion: `attention`, `concatenation`, or `none` for no context branch.
         crop: crop the context features to the detail patch before fusing.
@@ -52,7 +53,7 @@ class MACN(Segmenter):
             )
         if encoder_options is None and encoder.startswith("resnet"):
             encoder_options = {"output_stride": 16}
-        self.encoder = Encoder(encoder, pretrained, encoder_options, frozen_norm)
+        self.encoder = Encoder(encoder, pretrained, encoder_options)
         *skip_channels, channels = self.encoder.channels
 
         def make_pyramid() -> nn.Module:
@@ -61,7 +62,7 @@ class MACN(Segmenter):
         self.pyramid = make_pyramid()
         self.context_pyramid = None if fusion == "none" else make_pyramid()
         separate = fusion != "none" and not shared_encoder
-        self.context_encoder = Encoder(encoder, pretrained, encoder_options, frozen_norm) if separate else None
+        self.context_encoder = Encoder(encoder, pretrained, encoder_options) if separate else None
         self.concatenate = conv_bn_relu(2 * width, width, 1) if fusion == "concatenation" else None
         self.crop = crop
         # The crop is centred only if the coarsest feature map divides into quarters.

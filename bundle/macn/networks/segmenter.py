@@ -17,6 +17,15 @@ class Segmenter(nn.Module):
         self.arguments = {name: value for name, value in arguments.items() if name not in ("self", "__class__")}
         self.size_multiple = 32
 
+    def train(self, mode: bool = True) -> "Segmenter":
+        """With the argument `frozen_norm`, encoders keep the batch-norm statistics of their pretraining."""
+        super().train(mode)
+        if self.arguments.get("frozen_norm"):
+            for name, module in self.named_modules():
+                if name.endswith("encoder"):
+                    module.eval()
+        return self
+
     def segment(self, detail: Tensor, context: Tensor) -> Tensor:
         """Logits for `detail`. `context` has the same centre and half the resolution."""
         raise NotImplementedError

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from shapely import Polygon
 
-from macn.annotations import DUCT, TRACT, Shape, write_geojson
+from macn.annotations import DUCT, TRACT, VEIN, Shape, write_geojson
 from macn.geometry import polygons_of
 from macn.phantom.artefacts import add_blur, add_dust, add_folds
 from macn.phantom.canvas import Canvas
@@ -21,7 +21,6 @@ from macn.phantom.tubes import paint_artery, paint_duct, paint_vessel
 from macn.slides import write_slide
 
 ARTERY = "Artery"
-CENTRAL_VEIN = "Central vein"
 DEFAULT_PLAN = BiopsyPlan()
 
 
@@ -51,7 +50,7 @@ def draw_biopsy(seed: int, plan: BiopsyPlan = DEFAULT_PLAN) -> Biopsy:
     def in_px(outline: Polygon) -> Polygon:
         return shapely.transform(outline, lambda points: points / plan.mpp)
 
-    sites = [Shape(TRACT if isinstance(site, Tract) else CENTRAL_VEIN, in_px(site.outline)) for site in layout.sites]
+    sites = [Shape(TRACT if isinstance(site, Tract) else VEIN, in_px(site.outline)) for site in layout.sites]
     ducts = [Shape(DUCT, in_px(duct)) for tract in layout.tracts for duct in tract.ducts]
     arteries = [Shape(ARTERY, in_px(artery)) for tract in layout.tracts for artery in tract.arteries]
     return Biopsy(

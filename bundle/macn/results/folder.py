@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 
-Writer = Callable[[Path], None]
+Writer = Callable[[Path], object]
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,21 @@ class ResultFolder:
         """The fingerprint of the slide that has claimed this folder."""
         return self._record.get("fingerprint")
 
-    def claim(self, fingerprint: str) -> None:
+    @property
+    def slide_path(self) -> str | None:
+        """Where the slide last was. Paths can name patients, so this is in no file that gets passed on."""
+        return self._record.get("slide_path")
+
+    @property
+    def patient(self) -> str | None:
+        return self._record.get("patient")
+
+    def claim(self, fingerprint: str, slide_path: Path, patient: str | None = None) -> None:
         if self.owner not in (None, fingerprint):
             raise OutputError(f"{self.path}: has just been taken for another slide of this name. Run again.")
-        if self.owner is None:
-            write_json(self.path / ".macn.json", {"format_version": FORMAT_VERSION, "fingerprint": fingerprint})
+        owner = {"fingerprint": fingerprint, "slide_path": str(slide_path), "patient": patient or self.patient}
+        if (record := {**self._record, "format_version": FORMAT_VERSION, **owner}) != self._record:
+            write_json(self.path / ".macn.json", record)
 
     def is_finished(self, key: str) -> bool:
         """Whether a whole result of the model and settings behind `key` is here."""
@@ -63,7 +73,8 @@ class ResultFolder:
         """Write the named files, then the summary. Ours that are no longer wanted are removed."""
         self._clear("summary.json")
         for name in self._record.get("files", {}).keys() - writers.keys():
-            self._clear(name)
+            if not name.startswith("."):
+                self._clear(name)
         for name, write in writers.items():
             self.put(name, write)
         self.put("summary.json", lambda path: write_json(path, {"format_version": FORMAT_VERSION, **summary}))

@@ -7,7 +7,7 @@ from macn.slides.header import Header, Level, read_header
 from macn.slides.identity import SLIDE_SUFFIXES, fingerprint, slide_key
 from macn.slides.pairs import read_pair, split_pair, split_views
 from macn.slides.slide import Slide, open_slide
-from macn.slides.tissue import find_tissue
+from macn.slides.tissue import find_tissue, read_tissue
 from macn.slides.writing import write_mask, write_slide
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "open_slide",
     "read_header",
     "read_pair",
+    "read_tissue",
     "slide_key",
     "split_pair",
     "split_views",

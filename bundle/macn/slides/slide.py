@@ -62,6 +62,10 @@ class Slide:
         """The level-0 pixel that QuPath calls (0, 0)."""
         return self.header.origin
 
+    def size_at(self, mpp: float) -> tuple[int, int]:
+        step = mpp / self.mpp
+        return max(1, round(self.width / step)), max(1, round(self.height / step))
+
     def level_for(self, mpp: float) -> int:
         """The coarsest stored level that has the detail of `mpp`."""
         limit = mpp / self.mpp * _LEVEL_TOLERANCE

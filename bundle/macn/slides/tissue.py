@@ -1,15 +1,17 @@
 """Where a slide holds tissue. Thresholds are fixed against the colour of glass, so tissue is never split in two."""
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import reduce
 
 import cv2
 import numpy as np
 import shapely
-from shapely import MultiPolygon, Polygon
+from affine import Affine
+from shapely import Geometry, MultiPolygon, Polygon
 
-from macn.geometry import grid, outline, polygons_of
+from macn.geometry import grid, outline, polygons_of, squares
 from macn.slides.plain import MAX_UNTILED_PIXELS
 from macn.slides.slide import Slide
 from macn.slides.tiff import TiffReader
@@ -18,6 +20,7 @@ PRECISION_UM = 8.0
 MAX_HOLE_UM = 320.0
 _MAX_OVERVIEW_PIXELS = 16_000_000
 _BLOCK_PX = 2048
+_TISSUE_BLOCK_PX = 256
 
 # Specks smaller than a square of this side are dust. Those without any stain may be larger.
 _SPECK_UM = 40.0
@@ -35,20 +38,37 @@ _MAX_GLASS_BLUE_OR_GREEN = 10
 _MAX_GLASS_GRAIN = 4
 
 
-def find_tissue(slide: Slide) -> Polygon | MultiPolygon:
-    """The tissue's outline in level-0 pixels, small holes filled; empty for a blank slide. It errs towards glass."""
+def find_tissue(slide: Slide, tight: bool = False) -> Polygon | MultiPolygon:
+    """The tissue's outline in level-0 pixels, small holes filled; empty for a blank slide.
+
+    It errs towards glass, so that no duct is missed. A `tight` outline is for measuring: it has no margin, and keeps
+    neighbouring cores apart.
+    """
     overview, step = _overview(slide)
     mpp = step * slide.mpp
     stained, shaded = _marks(overview)
     del overview
-    mask = _close(_without_dust(stained, shaded, mpp), MAX_HOLE_UM / 2 / mpp)
-    mask = cv2.dilate(mask, np.ones((3, 3), np.uint8))  # Room for simplifying, and for faint edges.
+    marked = _without_dust(stained, shaded, mpp)
+    mask = _close(marked, MAX_HOLE_UM / 2 / mpp)
+    if tight:
+        contours, _ = cv2.findContours(marked, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        mask &= cv2.drawContours(marked, contours, -1, 1, cv2.FILLED)
+    else:
+        mask = cv2.dilate(mask, np.ones((3, 3), np.uint8))  # Room for simplifying, and for faint edges.
     if mask.mean() >= 0.9 and np.count_nonzero(mask == 0) * mpp**2 <= MAX_HOLE_UM**2:
         mask[:] = 1  # A crop of tissue whose edge cuts through a lumen.
     pieces = shapely.simplify([piece for _, piece in outline(mask, grid(0, 0, step))], 0.75 * step)
     tissue = shapely.union_all(shapely.make_valid(pieces)) & shapely.box(0, 0, slide.width, slide.height)
     polygons = polygons_of(tissue)
     return polygons[0] if len(polygons) == 1 else MultiPolygon(polygons)
+
+
+def read_tissue(slide: Slide, tissue: Geometry, mpp: float) -> Iterator[tuple[Affine, np.ndarray]]:
+    """Pictures that tile the tissue at `mpp`, each with the map from its pixels to the slide's."""
+    step = mpp / slide.mpp
+    for square in squares(tissue, _TISSUE_BLOCK_PX * step):
+        x, y = square.bounds[:2]
+        yield grid(x, y, step), slide.read(x, y, _TISSUE_BLOCK_PX, _TISSUE_BLOCK_PX, mpp)
 
 
 def _overview(slide: Slide) -> tuple[np.ndarray, float]:

@@ -9,9 +9,8 @@ from monai.engines import SupervisedEvaluator
 
 from macn.data import Case, data_fingerprint, load_cases
 from macn.data.manifest import normal_split, read_manifest
-from macn.engine import PooledScores, distributed, store
-from macn.engine.evaluation import flat_scores
-from macn.engine.tracking import log_metrics
+from macn.engine import PooledScores, distributed
+from macn.engine.runs import record_evaluation
 from macn.errors import ConfigError, ManifestError
 from macn.files import write_json
 from macn.networks import Model
@@ -33,6 +32,11 @@ def evaluate(manifest: str | Path, model: str | Path, split: str | None = None, 
     return bundle.run([bundle.CONFIGS / "evaluate.yaml"], overrides)
 
 
+def trained_label_map(model: Model) -> Mapping[str, str]:
+    """Labels are scored under the names that they were trained under."""
+    return model.provenance.get("settings", {}).get("label_map", {})
+
+
 def cases_to_score(
     manifest: str | Path | None, model: Model, split: str | None, label_map: Mapping[str, str]
 ) -> list[Case]:
@@ -47,7 +51,12 @@ def cases_to_score(
 
 
 def score(
-    evaluator: SupervisedEvaluator, scores: PooledScores, cases: Sequence[Case], output_dir: str | Path | None
+    evaluator: SupervisedEvaluator,
+    scores: PooledScores,
+    cases: Sequence[Case],
+    manifest: str | Path,
+    label_map: Mapping[str, str],
+    output_dir: str | Path | None,
 ) -> dict[str, Any]:
     """Run the evaluator. The result also goes to `output_dir`, and to the MLflow run that trained the model."""
     evaluator.run()
@@ -61,18 +70,8 @@ def score(
     }
     if distributed.rank() == 0:
         log.info("Pixel IoU %.3f, object F1 %.3f.", result["pixel"]["iou"] or 0, result["object"]["f1"] or 0)
+        source = {"manifest": str(Path(manifest).resolve()), "split": cases[0].split, "label_map": dict(label_map)}
+        record_evaluation(result, {**source, "classes": cases[0].classes})
         if output_dir is not None:
             write_json(Path(str(output_dir)) / "evaluation.json", result)
-        _record(result)
     return result
-
-
-def _record(result: dict[str, Any]) -> None:
-    if store.is_empty():
-        return
-    with store.connect() as client:
-        experiments = [experiment.experiment_id for experiment in client.search_experiments()]
-        for run in client.search_runs(experiments, f"tags.model_sha256 = '{result['model_sha256']}'"):
-            client.log_dict(run.info.run_id, result, f"evaluations/{result['data']}.json")
-            client.set_tag(run.info.run_id, "evaluated_on", result["data"])
-            log_metrics(client, run.info.run_id, {f"eval_{k}": v for k, v in flat_scores(result).items()})

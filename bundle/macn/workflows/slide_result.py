@@ -1,104 +1,130 @@
-"""From one slide to its result files."""
+"""From one slide to its findings, by a model or from a label file."""
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import macn
 from macn.analysis.appearance import UNFAMILIAR_DISTANCE, unfamiliarity
-from macn.analysis.ducts import COLUMNS, measure_duct
-from macn.annotations import Shape, write_asap, write_geojson, write_nifti
-from macn.errors import ConfigError, did_you_mean
-from macn.files import exclusive, write_csv
-from macn.inference import SlideInferer, find_objects
-from macn.results import ResultFolder
-from macn.results.folder import Writer
-from macn.slides import Slide, find_tissue, write_mask
+from macn.analysis.findings import STAINS, Findings, gather_findings
+from macn.annotations import DUCT, IGNORE, TRACT, VEIN, Annotations, Shape, label_key
+from macn.data.manifest import read_slide_annotations
+from macn.data.manifest_checks import outside
+from macn.errors import AnnotationError, ConfigError, did_you_mean
+from macn.files import exclusive, sha256
+from macn.inference import SlideInferer, find_structures
+from macn.results import ResultFolder, load_findings, save_findings
+from macn.slides import Slide, find_tissue
+from macn.workflows.publishing import EXTRA_FORMATS, is_published, publish
 
-EXTRA_FORMATS = {"asap": "ducts.xml", "nifti": "mask.nii.gz"}
 UNFAMILIAR = (
     "This slide looks unlike the model's training tissue, so ducts may be missed. Check the outlines, "
     "and fine-tune on a few labelled ducts from such slides."
 )
 
 
-class SlideSegmenter:
+class SlideAnalyser:
     """Writes a slide's result, unless it is already there; an interrupted slide goes on from its last tile.
 
     Args:
+        inferer: finds the ducts. Without one, they come from each slide's label file.
         formats: `asap` or `nifti`, to write beside the usual files.
+        stain: `trichrome` or `other`, in place of telling it from the colours.
+        label_map: other names for classes in the label files.
     """
 
-    def __init__(self, inferer: SlideInferer, formats: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        inferer: SlideInferer | None,
+        formats: Sequence[str] = (),
+        stain: str = "auto",
+        label_map: Mapping[str, str] | None = None,
+    ) -> None:
         for name in set(formats) - EXTRA_FORMATS.keys():
             raise ConfigError(f"formats: there is no '{name}'. {did_you_mean(name, EXTRA_FORMATS)}")
-        self.inferer, self.model, self.formats = inferer, inferer.model, sorted(set(formats))
+        if stain not in STAINS:
+            raise ConfigError(f"stain: there is no '{stain}'. Give one of {', '.join(STAINS)}.")
+        self.inferer, self.stain, self.label_map = inferer, stain, dict(label_map or {})
+        self.settings = {"formats": sorted(set(formats)), "stain": stain, "label_map": self.label_map}
 
-    def __call__(self, slide: Slide, fingerprint: str, folder: ResultFolder) -> bool:
-        """Return whether there was anything to do."""
-        provenance = self._provenance()
+    def __call__(
+        self, slide: Slide, fingerprint: str, folder: ResultFolder, labels: Path | None, patient: str | None
+    ) -> bool:
+        """Return whether there was anything to do. With a model, `labels` gives tracts, veins and doubtful areas."""
+        given = self._given(slide, labels)
+        provenance = self._provenance(labels)
         key = hashlib.sha256(json.dumps([provenance, slide.mpp, fingerprint]).encode()).hexdigest()[:16]
         with exclusive(folder.path):
-            folder.claim(fingerprint)
-            if unfinished := not folder.is_finished(key):
-                self._segment(slide, folder, {"key": key, "slide": _describe(slide, fingerprint), **provenance})
+            folder.claim(fingerprint, slide.path, patient)
+            if unfinished := not is_published(folder, key):
+                stored = load_findings(folder)
+                if stored is None or stored[1]["key"] != key:
+                    findings, remarks = self._find(slide, given, folder.journal(key))
+                    finished = datetime.now(UTC).isoformat(timespec="seconds")
+                    described = {"key": key, "slide": _describe(slide, fingerprint), "finished": finished}
+                    stored = findings, {**remarks, **described, **provenance}
+                    save_findings(folder, *stored)
+                publish(folder, slide, *stored)
             folder.drop_journals()
         return unfinished
 
-    def _segment(self, slide: Slide, folder: ResultFolder, summary: dict[str, Any]) -> None:
-        model, tissue = self.model, find_tissue(slide)
-        probabilities = self.inferer(slide, tissue, journal=folder.journal(summary["key"]))
-        found, *others = (find_objects(probabilities, model, plane) for plane in range(len(model.classes)))
-        probabilities.close()
-        ducts = [replace(measure_duct(duct, slide.mpp), name=str(i)) for i, duct in enumerate(found, 1)]
+    def _given(self, slide: Slide, labels: Path | None) -> Annotations | None:
+        if labels is None:
+            if self.inferer is None:
+                raise AnnotationError(f"{slide.path}: has no label file. Give one with --annotations.")
+            return None
+        given = read_slide_annotations(labels, slide).renamed(self.label_map)
+        wanted = [TRACT] if self.inferer else [DUCT, TRACT]
+        if not any(map(given.of, wanted)):
+            raise AnnotationError(
+                f"{labels}: has no '{' or '.join(wanted)}'; found {', '.join(given.summary()) or 'no shapes'}. "
+                "Rename classes with `label_map`."
+            )
+        if problem := outside(labels, given, slide):
+            raise AnnotationError(problem)
+        return given
 
+    def _find(self, slide: Slide, given: Annotations | None, journal: Path) -> tuple[Findings, dict[str, Any]]:
+        if self.inferer is None:
+            assert given is not None
+            return gather_findings(slide, given.shapes, bool(given.of(TRACT)), self.stain), {"notices": []}
+        model, tissue = self.inferer.model, find_tissue(slide)
+        probabilities = self.inferer(slide, tissue, journal=journal)
+        shapes = find_structures(probabilities, model)
+        probabilities.close()
+        for name in (TRACT, VEIN, IGNORE):
+            if outlines := given and given.of(name):
+                shapes = [shape for shape in shapes if label_key(shape.label) != label_key(name)]
+                shapes += [Shape(name, outline) for outline in outlines]
+        tracts_sought = given is not None or label_key(TRACT) in map(label_key, model.classes[1:])
         distance = unfamiliarity(model.appearance, slide, tissue)
         notices = [*model.notices, *([UNFAMILIAR] if (distance or 0) > UNFAMILIAR_DISTANCE else [])]
-        if tissue.is_empty:
-            notices.append("No tissue was found on this slide.")
-        measurements = {
-            "tissue_mm2": round(tissue.area * slide.mpp**2 / 1e6, 3),
-            "ducts": len(ducts),
-            "duct_area_um2": round(sum(duct.measurements["area_um2"] for duct in ducts), 1),
+        return gather_findings(slide, shapes, tracts_sought, self.stain), {
+            "notices": notices,
+            "unfamiliarity": distance,
         }
-        folder.publish(
-            self._writers(slide, ducts, [shape for shapes in others for shape in shapes]),
-            {
-                "measurements": measurements,
-                "notices": notices,
-                "unfamiliarity": distance,
-                **summary,
-                "finished": datetime.now(UTC).isoformat(timespec="seconds"),
-            },
-        )
 
-    def _writers(self, slide: Slide, ducts: list[Shape], others: list[Shape]) -> dict[str, Writer]:
-        raster = (*self.inferer.size_px(slide), self.model.mpp / slide.mpp, self.model.mpp)
-        writers: dict[str, Writer] = {
-            "mask.tiff": lambda path: write_mask(path, [(1, duct.geometry) for duct in ducts], *raster),
-            "ducts.geojson": lambda path: write_geojson(path, ducts, slide.origin),
-            "ducts.csv": lambda path: write_csv(path, COLUMNS, [{"id": d.name, **d.measurements} for d in ducts]),
-        }
-        if len(self.model.classes) > 1:
-            writers["structures.geojson"] = lambda path: write_geojson(path, others, slide.origin)
-        if "asap" in self.formats:
-            writers[EXTRA_FORMATS["asap"]] = lambda path: write_asap(path, [*ducts, *others])
-        if "nifti" in self.formats:
-            writers[EXTRA_FORMATS["nifti"]] = lambda path: write_nifti(path, ducts, *raster)
-        return writers
-
-    def _provenance(self) -> dict[str, Any]:
+    def _provenance(self, labels: Path | None) -> dict[str, Any]:
         """Everything but the slide that a result depends on."""
-        described = self.model.describe()
-        kept = ("sha256", "network", "classes", "mpp", "tile_px", "halo_px", "threshold", "min_area_um2")
-        return {
-            "model": {name: described[name] for name in kept},
-            "settings": {"mixed_precision": self.inferer.mixed_precision, "formats": self.formats},
+        provenance = {
+            "model": None,
+            "labels": labels and {"name": labels.name, "sha256": sha256(labels)},
+            "settings": self.settings,
             "macn_version": macn.__version__,
         }
+        if self.inferer:
+            described = self.inferer.model.describe()
+            kept = ("sha256", "network", "classes", "mpp", "tile_px", "halo_px", "threshold", "min_area_um2")
+            provenance["model"] = {name: described[name] for name in kept}
+            provenance["settings"] = {
+                **self.settings,
+                "mixed_precision": self.inferer.mixed_precision,
+                "runtime": self.inferer.runtime,
+            }
+        return provenance
 
 
 def _describe(slide: Slide, fingerprint: str) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from macn.errors import ConfigError, MacnError
 from macn.files import exclusive
 from macn.workflows import bundle
 
-_FIXED_BY_INITIAL_MODEL = {"encoder", "pretrained", "classes", "network_def"}
+_FIXED_BY_INITIAL_MODEL = {"encoder", "pretrained", "frozen_norm", "classes", "network_def"}
 
 
 def train(

@@ -1,0 +1,47 @@
+"""Fibrous bridges: unbroken collagen from a portal tract to another, or to a central vein."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from scipy.sparse.csgraph import minimum_spanning_tree
+from shapely import Geometry, STRtree
+
+from macn.annotations import TRACT, Shape
+from macn.geometry import merge
+
+_MAX_BREAK_UM = 16
+# Outlines are rough, and a site's own collagen reaches beyond them.
+_RIM_UM = 25
+
+
+@dataclass(frozen=True)
+class Bridge:
+    ends: tuple[Shape, Shape]
+
+    @property
+    def kind(self) -> str:
+        return "portal-portal" if all(end.label == TRACT for end in self.ends) else "portal-central"
+
+    @property
+    def line(self) -> Geometry:
+        return shapely.shortest_line(*(end.geometry for end in self.ends))
+
+
+def find_bridges(collagen: Geometry, sites: Sequence[Shape], mpp: float) -> list[Bridge]:
+    """A band that meets several sites counts as the fewest bridges that join them."""
+    rim = _RIM_UM / mpp
+    rims = STRtree(shapely.buffer([site.geometry for site in sites], rim, quad_segs=2))
+    bands = merge(shapely.buffer(shapely.get_parts(collagen), _MAX_BREAK_UM / 2 / mpp, join_style="mitre"))
+    pairs: set[tuple[int, int]] = set()
+    for band in bands:
+        if len(met := rims.query(band, predicate="intersects")) < 2:
+            continue
+        for part in shapely.get_parts(band.difference(shapely.union_all(rims.geometries[met]))):
+            joined = np.sort(rims.query(part, predicate="dwithin", distance=rim / 10))
+            gaps = shapely.distance(rims.geometries[joined, None], rims.geometries[None, joined])
+            # Sites that touch are one site, with nothing to bridge.
+            first, second = minimum_spanning_tree(np.triu(gaps + 1, 1)).nonzero()
+            pairs.update((joined[i], joined[j]) for i, j in zip(first, second, strict=True) if gaps[i, j] > 0)
+    return [Bridge((sites[i], sites[j])) for i, j in sorted(pairs) if TRACT in (sites[i].label, sites[j].label)]

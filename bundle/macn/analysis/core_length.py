@@ -1,0 +1,55 @@
+"""The length of a needle core, along its middle."""
+
+import math
+
+import cv2
+import numpy as np
+import shapely
+from shapely import Geometry, LineString, Polygon
+from shapely.ops import substring
+from skimage.graph import MCP_Geometric, route_through_array
+
+from macn.geometry import grid, polygons_of, rasterize
+
+_MAX_CORE_WIDTH_UM = 2500
+_MIN_PIECE_UM2 = 50_000
+_RASTER_UM = 25
+
+
+def core_lengths_mm(tissue: Geometry, mpp: float) -> list[float] | None:
+    """The length of each piece, longest first; None if a piece is too wide to have come from a needle."""
+    pieces = [shapely.transform(Polygon(p.exterior), lambda points: points * mpp) for p in polygons_of(tissue)]
+    pieces = [piece.simplify(_RASTER_UM / 2) for piece in pieces if piece.area >= _MIN_PIECE_UM2]
+    radii = [shapely.maximum_inscribed_circle(piece, _RASTER_UM / 2).length for piece in pieces]
+    if any(2 * radius > _MAX_CORE_WIDTH_UM for radius in radii):
+        return None
+    return sorted((_length(piece, radius) / 1000 for piece, radius in zip(pieces, radii, strict=True)), reverse=True)
+
+
+def _length(piece: Polygon, radius: float) -> float:
+    middle = _middle_line(piece)
+    if middle.length < 5 * radius:
+        corners = shapely.get_coordinates(shapely.oriented_envelope(piece))
+        return float(np.linalg.norm(np.diff(corners, axis=0), axis=1).max())
+    # Near its ends the line swerves into a corner, so there it is replaced by a straight run to the edge.
+    trunk = substring(middle, 1.5 * radius, -1.5 * radius)
+    length = trunk.simplify(radius / 5).length
+    for line in (trunk, trunk.reverse()):
+        end, behind = (np.array(line.interpolate(distance).coords[0]) for distance in (0, 2 * radius))
+        ray = LineString([end, end + (end - behind) * 2 * radius / np.linalg.norm(end - behind)])
+        length += ray.intersection(piece).length
+    return length
+
+
+def _middle_line(piece: Polygon) -> LineString:
+    """The route between the two farthest points that keeps furthest from the edge."""
+    left, top, right, bottom = np.array(piece.bounds) + np.array([-1, -1, 1, 1]) * 2 * _RASTER_UM
+    size = math.ceil((right - left) / _RASTER_UM), math.ceil((bottom - top) / _RASTER_UM)
+    inside = rasterize([piece.buffer(_RASTER_UM)], grid(left, top, _RASTER_UM), *size)
+    depth = cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    ends = [np.unravel_index(depth.argmax(), depth.shape)]
+    for _ in range(2):
+        distances, _ = MCP_Geometric(np.where(inside, 1.0, np.inf)).find_costs(ends[-1:])
+        ends.append(np.unravel_index(np.nan_to_num(distances, posinf=0).argmax(), depth.shape))
+    route, _ = route_through_array(np.where(inside, 1 / np.maximum(depth, 1) ** 2, np.inf), ends[1], ends[2])
+    return LineString((np.array(route)[:, ::-1] + 0.5) * _RASTER_UM + (left, top))

@@ -1,0 +1,106 @@
+"""A reviewer's decisions, laid over the findings.
+
+A decision carries its own outline, so it keeps its meaning when the slide is segmented again by another model.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import shapely
+from shapely import Geometry, STRtree
+
+from macn.analysis.findings import CANDIDATE, Findings
+from macn.annotations import DUCT, IGNORE, REGION, TRACT, Shape
+from macn.geometry import merge
+
+Kind = Literal["duct", "tract"]
+VERDICTS = {"duct": ("accepted", "rejected", "ductule"), "tract": ("no duct", "rejected", "unsure")}
+
+# Whoever judges an outline has also seen this much around it.
+_SEEN_UM = 6
+
+
+@dataclass(frozen=True)
+class Decision:
+    """`drawn` marks a duct that the reviewer added, whose outline is only a circle."""
+
+    kind: Kind
+    verdict: str
+    shape: Shape
+    drawn: bool = False
+    time: str = ""
+
+
+@dataclass(frozen=True)
+class Item:
+    """A duct, candidate or tract, with the verdict on it if there is one."""
+
+    kind: Kind
+    shape: Shape
+    verdict: str | None = None
+    drawn: bool = False
+
+    @property
+    def name(self) -> str:
+        return str(self.shape.name)
+
+    @property
+    def is_duct(self) -> bool:
+        """Whether it counts as a bile duct. Ductules don't."""
+        return self.kind == "duct" and (self.verdict == "accepted" if self.verdict else self.shape.label == DUCT)
+
+    @property
+    def is_epithelium(self) -> bool:
+        return self.is_duct or self.verdict == "ductule"
+
+
+def apply_decisions(findings: Findings, decisions: Sequence[Decision], kind: Kind) -> list[Item]:
+    """The last decision on an outline holds. It takes the place of a finding that is mostly the same area."""
+    found = findings.of(DUCT, CANDIDATE) if kind == "duct" else findings.of(TRACT)
+    latest = {decision.shape.geometry.wkb: decision for decision in decisions if decision.kind == kind}
+    tree = STRtree([shape.geometry for shape in found])
+    items = [Item(kind, shape) for shape in found]
+    for number, decision in enumerate(latest.values(), 1):
+        geometry = decision.shape.geometry
+        same = [i for i in tree.query(geometry) if not items[i].verdict and _same(decision, tree.geometries[i])]
+        if same:
+            shape = found[same[0]] if tree.geometries[same[0]] == geometry else decision.shape
+            items[same[0]] = Item(kind, replace(shape, name=found[same[0]].name), decision.verdict, decision.drawn)
+        else:
+            items.append(
+                Item(
+                    kind, replace(decision.shape, name=f"R{kind[0].upper()}{number}"), decision.verdict, decision.drawn
+                )
+            )
+        for i in same[1:]:
+            items[i] = replace(items[i], verdict="merged")
+    return [item for item in items if item.verdict != "merged"]
+
+
+def _same(decision: Decision, found: Geometry) -> bool:
+    """A verdict against something must cover half of a finding to remove it; a duct only has to lie in it."""
+    decided = decision.shape.geometry
+    if decided == found:
+        return True
+    is_epithelium = decision.verdict in ("accepted", "ductule")
+    return decided.intersection(found).area > (min(decided.area, found.area) if is_epithelium else found.area) / 2
+
+
+def training_labels(items: Sequence[Item], findings: Findings) -> list[Shape]:
+    """Labels in which only what was reviewed counts. Ductules are foreground, as in the paper."""
+    rim = _SEEN_UM / findings.mpp
+    seen, labels = [], [Shape(IGNORE, shape.geometry) for shape in findings.of(IGNORE)]
+    for item in items:
+        geometry = item.shape.geometry
+        if item.kind == "tract":
+            seen += [geometry] if item.verdict == "no duct" else []
+        elif item.verdict is None:
+            labels.append(Shape(IGNORE, geometry.buffer(rim / 2, quad_segs=2)))
+        else:
+            seen.append(geometry if item.drawn else geometry.buffer(rim, quad_segs=2))
+            labels += [Shape(DUCT, geometry)] if item.is_epithelium else []
+            # A circle says nothing of where the duct really ends.
+            labels += [Shape(IGNORE, geometry.buffer(rim, quad_segs=2))] if item.drawn else []
+    regions = merge(shapely.simplify(seen, 0.5)) if seen else []
+    return [*(Shape(REGION, region) for region in regions), *labels] if regions else []

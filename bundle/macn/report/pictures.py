@@ -1,0 +1,100 @@
+"""Pieces of a slide with outlines over them. A page draws both in level-0 pixels, so nothing has to be converted."""
+
+import base64
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import shapely
+from shapely import Geometry, STRtree
+
+from macn.analysis.assessment import Assessment
+from macn.analysis.findings import Findings
+from macn.annotations import IGNORE, VEIN
+from macn.geometry import polygons_of
+from macn.slides import Slide, read_tissue
+
+_OVERVIEW_MPP, _OVERVIEW_PX = 3.0, 12_000_000
+_MAX_JPEG_SIDE = 16_000
+_GLASS = 246
+
+
+@dataclass(frozen=True)
+class View:
+    """A rectangle of a slide, in level-0 pixels."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @classmethod
+    def around(cls, geometry: Geometry, min_side: float, room: float = 1.25) -> "View":
+        left, top, right, bottom = geometry.bounds
+        side = round(max(min_side, room * (right - left), room * (bottom - top)))
+        return cls(round((left + right - side) / 2), round((top + bottom - side) / 2), side, side)
+
+    @property
+    def box(self) -> Geometry:
+        return shapely.box(self.x, self.y, self.x + self.width, self.y + self.height)
+
+    def jpeg(self, slide: Slide, side_px: int) -> bytes:
+        """Never finer than the slide is."""
+        side_px = max(1, min(side_px, round(self.width)))
+        return _encode(slide.read(self.x, self.y, side_px, side_px, self.width * slide.mpp / side_px))
+
+
+class Outlines:
+    """Every outline of a result, with the style in which it is drawn."""
+
+    def __init__(self, findings: Findings, assessment: Assessment) -> None:
+        states = {tract.item.name: tract.state for tract in assessment.tracts}
+        self.entries = [("ignore", "", shape.geometry) for shape in findings.of(IGNORE)]
+        self.entries += [("vein", str(shape.name), shape.geometry) for shape in findings.of(VEIN)]
+        self.entries += [("bridge", str(shape.name), shape.geometry) for shape in assessment.bridges]
+        for item in sorted(assessment.items, key=lambda item: item.kind == "duct"):
+            if item.verdict in ("rejected", "ductule"):
+                style = item.verdict
+            elif item.kind == "tract":
+                style = f"tract {states[item.name]}-tract"
+            else:
+                style = "duct" if item.is_duct else "candidate"
+            self.entries.append((style, item.name, item.shape.geometry))
+        self._tree = STRtree([geometry for *_, geometry in self.entries])
+
+    def within(self, view: View, tolerance: float, without: Iterable[str] = ()) -> list[dict[str, str]]:
+        near = [self.entries[i] for i in sorted(self._tree.query(view.box))]
+        return [{"style": s, "name": name, "d": svg_path(g, tolerance)} for s, name, g in near if s not in without]
+
+
+def svg_path(geometry: Geometry, tolerance: float) -> str:
+    rings = shapely.get_rings(polygons_of(geometry.simplify(tolerance))) if not geometry.is_empty else []
+    return "".join("M" + " ".join(f"{x:.0f},{y:.0f}" for x, y in ring.coords[:-1]) + "Z" for ring in rings)
+
+
+def overview(slide: Slide, tissue: Geometry) -> tuple[View, bytes]:
+    """The tissue's bounding box. Only the tissue is read, so time doesn't grow with the glass."""
+    left, top, right, bottom = tissue.bounds
+    sides_um = np.array([right - left, bottom - top]) * slide.mpp
+    mpp = max(_OVERVIEW_MPP, slide.mpp, math.sqrt(sides_um.prod() / _OVERVIEW_PX), sides_um.max() / _MAX_JPEG_SIDE)
+    # A stored level that is a little coarser is many times cheaper to read.
+    stored = slide.mpp * slide.header.levels[slide.level_for(1.5 * mpp)].downsample
+    mpp = max(mpp, stored)
+    step = mpp / slide.mpp
+    x0, y0, x1, y1 = math.floor(left / step), math.floor(top / step), math.ceil(right / step), math.ceil(bottom / step)
+    canvas = np.full((y1 - y0, x1 - x0, 3), _GLASS, np.uint8)
+    for to_slide, rgb in read_tissue(slide, tissue, mpp):
+        x, y = round(to_slide.c / step) - x0, round(to_slide.f / step) - y0
+        target = canvas[max(y, 0) : y + len(rgb), max(x, 0) : x + len(rgb)]
+        target[:] = rgb[max(-y, 0) :, max(-x, 0) :][: target.shape[0], : target.shape[1]]
+    return View(x0 * step, y0 * step, (x1 - x0) * step, (y1 - y0) * step), _encode(canvas)
+
+
+def data_url(jpeg: bytes) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
+
+
+def _encode(rgb: np.ndarray) -> bytes:
+    return cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 82])[1].tobytes()

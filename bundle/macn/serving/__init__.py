@@ -1,0 +1,1 @@
+"""Local servers: the review page, and the MONAI Label app."""

@@ -1,0 +1,1 @@
+"""MONAI Label's app folder: it looks for the app in main.py."""

@@ -1,0 +1,135 @@
+"""A trained model as a bundle in the MONAI model zoo's layout, which carries its own copy of MACN."""
+
+import json
+import logging
+import shutil
+import tempfile
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import mlflow.pyfunc
+import numpy as np
+from mlflow.models import ModelSignature
+from mlflow.types import Schema, TensorSpec
+
+import macn
+from macn.errors import ModelError, OutputError
+from macn.files import write_json
+from macn.networks import Model, save_model
+from macn.networks.portable import write_onnx, write_torchscript
+from macn.workflows.bundle import CONFIGS
+from macn.workflows.models import open_model
+
+log = logging.getLogger(__name__)
+
+_PACKAGE = Path(macn.__file__).parent
+# MONAI doesn't tell a config where it is. Each of its entry points has the file's path in a variable of this name.
+_OWN_FOLDER = (
+    "$next(str(pathlib.Path(monai.utils.ensure_tuple(path)[0]).resolve().parents[1]) for call in inspect.stack() "
+    "for path in [call.frame.f_locals.get('config_file_') or call.frame.f_locals.get('config_file')] if path)"
+)
+# Each config's file, its run id, the function that it calls, and that function's arguments with their config keys.
+_WORKFLOWS = {
+    "inference": ("inference", "segment", {"slides": "slides", "model": "model", "out": "output_dir", "mpp": "mpp"}),
+    "evaluate": ("evaluation", "evaluate", {"manifest": "manifest", "model": "model", "output_dir": "output_dir"}),
+    "train": ("training", "train", {"manifest": "manifest", "initial_model": "model", "out": "output_dir"}),
+}
+_CARD = """# MACN bundle
+
+Finds {classes} in liver whole-slide images, at {mpp} µm per pixel. For research; not a medical device.
+{notices}
+
+```sh
+pip install -r BUNDLE/requirements.txt
+python -m monai.bundle run inference --config_file BUNDLE/configs/inference.json --slides SLIDE --output_dir results
+python -m monai.bundle run evaluation --config_file BUNDLE/configs/evaluate.json --manifest CSV
+python -m monai.bundle run training --config_file BUNDLE/configs/train.json --manifest CSV --output_dir tuned
+```
+
+`models/model.ts` and `models/model.onnx` take any number of pairs, as float32 (batch, 6, {side}, {side}) from 0 to 255:
+detail RGB, then context RGB with the same centre and twice the field. They give logits, background first. A class's
+probability is the sigmoid of its logit less the background's, and the first class's threshold is {threshold}.
+`models/mlflow` gives those probabilities through `mlflow.pyfunc`.
+"""
+
+
+def export(model: str | Path, out: str | Path) -> Path:
+    """Write the bundle as the new folder `out`, which appears only when it is whole and checked."""
+    out, loaded = Path(out).absolute(), open_model(model)
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise OutputError(f"{out}: exists and is not empty. Choose a new folder.")
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=out.parent) as scratch:
+            _write(Path(scratch, "bundle"), loaded)
+            Path(scratch, "bundle").replace(out)
+    except OSError as error:
+        raise OutputError(f"{out}: can't be written ({error}). Check free space and permissions.") from error
+    return out
+
+
+def _write(root: Path, model: Model) -> None:
+    shutil.copytree(_PACKAGE, root / "macn", ignore=shutil.ignore_patterns("__pycache__", "*.pt"))
+    shutil.copytree(CONFIGS, root / "macn" / "configs", dirs_exist_ok=True)
+    requirements = [line for line in metadata.requires("macn") or () if "extra ==" not in line]
+    (root / "requirements.txt").write_text("\n".join(requirements) + "\n")
+    (root / "LICENSE").write_text(metadata.distribution("macn").read_text("licenses/LICENSE") or "Apache-2.0\n")
+    for name, workflow in _WORKFLOWS.items():
+        write_json(root / "configs" / f"{name}.json", _config(*workflow))
+    write_json(root / "configs" / "metadata.json", _metadata(model))
+    shutil.copy(CONFIGS / "logging.conf", root / "configs")
+    facts = {"classes": " and ".join(model.classes), "notices": " ".join(model.notices), "side": model.patch_px}
+    (root / "docs").mkdir()
+    (root / "docs" / "README.md").write_text(_CARD.format(mpp=model.mpp, threshold=model.threshold, **facts), "utf-8")
+
+    models = root / "models"
+    save_model(model, models / "model.pt")
+    write_torchscript(model, models / "model.ts")
+    try:
+        write_onnx(model, models / "model.onnx")
+    except ModelError as error:
+        log.warning("%s The bundle has no model.onnx.", error)
+    pairs, planes = (Schema([TensorSpec(np.dtype("float32"), (-1, n, -1, -1))]) for n in (6, len(model.classes)))
+    mlflow.pyfunc.save_model(
+        str(models / "mlflow"),
+        loader_module="macn.networks.pyfunc",
+        data_path=str(models / "model.pt"),
+        code_paths=[str(root / "macn")],
+        signature=ModelSignature(pairs, planes),
+        pip_requirements=requirements,
+    )
+
+
+def _config(run_id: str, function: str, arguments: dict[str, str]) -> dict[str, Any]:
+    """Settings of the full configs, which are inside the package, go under `settings`."""
+    return {
+        "imports": [f"$import {module}" for module in ("inspect", "monai", "pathlib", "sys")],
+        "bundle_root": _OWN_FOLDER,
+        "package": "$sys.path.insert(0, @bundle_root)",
+        **dict.fromkeys(arguments.values()),
+        "model": "$@bundle_root + '/models/model.pt'",
+        "output_dir": "results",
+        "settings": {},
+        "loaded": {"_target_": "macn.networks.load_model", "_requires_": "@package", "path": "@model"},
+        "network_def": "$@loaded.network",
+        "function": {"_target_": f"macn.{function}", "_requires_": "@package", "_mode_": "callable"},
+        run_id: [f"$@function({', '.join(f'{name}=@{key}' for name, key in arguments.items())}, **@settings)"],
+        "run": f"%{run_id}",
+    }
+
+
+def _metadata(model: Model) -> dict[str, Any]:
+    described = json.loads((CONFIGS / "metadata.json").read_bytes())
+    described |= {
+        f"{key}_version": metadata.version(name) for key, name in (("monai",) * 2, ("numpy",) * 2, ("pytorch", "torch"))
+    }
+    described["required_packages_version"] = {name: metadata.version(name) for name in ("timm", "pytorch-ignite")}
+    described["description"] = " ".join([described["description"], *model.notices])
+    described["pred_classes"] = f"Logits: background, {', '.join(model.classes)}"
+    described["eval_metrics"] = {f"validation_{k}": v for k, v in model.provenance.get("validation", {}).items()}
+    data, shape = described["network_data_format"], [model.patch_px] * 2
+    data["inputs"]["image"]["spatial_shape"] = shape
+    names = {str(i): name for i, name in enumerate(["background", *model.classes])}
+    data["outputs"]["pred"] |= {"spatial_shape": shape, "num_channels": len(names), "channel_def": names}
+    return described

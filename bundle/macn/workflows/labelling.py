@@ -1,0 +1,79 @@
+"""The model behind a labelling server, and its replacement by a better one."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+from macn.data import load_cases, split_cases
+from macn.engine.evaluation import quick_scores
+from macn.errors import OutputError
+from macn.files import write_json
+from macn.inference import SlideInferer
+from macn.networks import load_model, save_model
+from macn.workflows.models import open_model
+from macn.workflows.training import train
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+
+
+class ServedModel:
+    """The given model, or the latest of its fine-tuned descendants that validated no worse than its parent.
+
+    Each training has a numbered folder in `folder`, with its verdict in `outcome.json`. None is ever removed.
+    """
+
+    def __init__(self, name: str, folder: Path) -> None:
+        self.folder, self.first = folder, open_model(name)
+        self._loaded: tuple[Path | None, SlideInferer] | None = None
+
+    def inferer(self) -> SlideInferer:
+        path = self._path()
+        if self._loaded is None or self._loaded[0] != path:
+            self._loaded = path, SlideInferer(load_model(path) if path else self.first)
+            log.info("Serving %s.", path or "the given model")
+        return self._loaded[1]
+
+    def last_training(self) -> dict[str, Any]:
+        return next(reversed(self._outcomes().values()), {})
+
+    def fine_tune(self, manifest: Path, **settings: Any) -> dict[str, Any]:
+        old = self.inferer().model
+        out = self.folder / f"{1 + max((int(path.name) for path in self.folder.glob('[0-9]*')), default=0):04}"
+        # The given model may be in a registry, or be replaced while the server runs.
+        start = self._path() or self.folder / f"given-{str(old.sha256)[:12]}.pt"
+        if not start.exists():
+            save_model(old, start)
+        new = load_model(train(manifest, out, "fast", start, run_name=f"MONAI Label {out.name}", **settings))
+        used, cases = new.provenance["settings"], load_cases(manifest, new.classes[:1], ["train"])
+        validation = split_cases(cases, used["validation_share"], used["validation_mm2"]).validation
+        before, after = (quick_scores(SlideInferer(model), validation) for model in (old, new))
+        outcome = {
+            "format_version": FORMAT_VERSION,
+            "given_model_sha256": self.first.sha256,
+            "validation_ducts": after["object"]["labelled"],
+            "iou_before": before["pixel"]["iou"] or 0,
+            "iou_after": after["pixel"]["iou"] or 0,
+        }
+        outcome["served"] = bool(outcome["validation_ducts"]) and outcome["iou_after"] >= outcome["iou_before"]
+        write_json(out / "outcome.json", outcome)
+        log.info(
+            "IoU on %(validation_ducts)d ducts set aside: %(iou_before).3f before, %(iou_after).3f after.", outcome
+        )
+        log.info(
+            "The new model is served." if outcome["served"] else "The old model stays. Label more, and train again."
+        )
+        return outcome
+
+    def _path(self) -> Path | None:
+        return max(
+            (folder / "model.pt" for folder, outcome in self._outcomes().items() if outcome["served"]), default=None
+        )
+
+    def _outcomes(self) -> dict[Path, dict[str, Any]]:
+        outcomes = {file.parent: json.loads(file.read_bytes()) for file in sorted(self.folder.glob("*/outcome.json"))}
+        if any(outcome["format_version"] > FORMAT_VERSION for outcome in outcomes.values()):
+            raise OutputError(f"{self.folder}: written by a newer MACN. Upgrade MACN.")
+        return {path: item for path, item in outcomes.items() if item["given_model_sha256"] == self.first.sha256}

@@ -1,0 +1,101 @@
+"""From a slide's findings and its review to the files that users open."""
+
+from dataclasses import replace
+from typing import Any
+
+from macn.analysis.assessment import ADEQUATE_MM, ADEQUATE_TRACTS, Assessment, assess
+from macn.analysis.findings import BRIDGE, CANDIDATE, COLLAGEN, TISSUE, Findings
+from macn.analysis.review import Item, training_labels
+from macn.annotations import DUCT, DUCTULE, IGNORE, REGION, TRACT, Shape, write_asap, write_geojson, write_nifti
+from macn.files import write_csv
+from macn.report import report_html
+from macn.results import ResultFolder, load_decisions, review_digest
+from macn.results.cohort import REVIEWED_LABELS
+from macn.results.folder import Writer
+from macn.slides import Slide, write_mask
+
+EXTRA_FORMATS = {"asap": "ducts.xml", "nifti": "mask.nii.gz"}
+
+_PLACE = ("id", "x_um", "y_um", "area_um2")
+_DUCT_COLUMNS = (*_PLACE, "short_diameter_um", "confidence", "tract", "kind", "reviewed")
+_TRACT_COLUMNS = (*_PLACE, "confidence", "complete", "ducts", "state", "reason", "reviewed")
+_MASK_MPP_OF_LABELS = 0.5
+
+
+def is_published(folder: ResultFolder, key: str) -> bool:
+    """Whether the folder's files show the findings behind `key`, and the review as it now stands."""
+    return folder.is_finished(key) and (folder.summary or {}).get("review_sha256") == review_digest(folder)
+
+
+def publish(folder: ResultFolder, slide: Slide, findings: Findings, provenance: dict[str, Any]) -> None:
+    assessment = assess(findings, load_decisions(folder))
+    summary = {
+        "measurements": assessment.measurements,
+        "statement": assessment.statement,
+        **provenance,
+        "notices": [*provenance["notices"], *_notices(assessment.measurements)],
+        "review_sha256": review_digest(folder),
+    }
+    page = report_html(slide, findings, assessment, summary)
+    writers = _writers(slide, findings, assessment, provenance)
+    folder.publish({**writers, "report.html": lambda path: path.write_text(page, encoding="utf-8")}, summary)
+
+
+def _notices(measured: dict[str, Any]) -> list[str]:
+    if not measured["tissue_mm2"]:
+        return ["No tissue was found on this slide."]
+    if measured["adequate"] is False:
+        return [
+            f"The biopsy is short of the usual standard of {ADEQUATE_MM} mm and {ADEQUATE_TRACTS} complete portal "
+            f"tracts: {measured['length_mm']:.1f} mm and {measured['complete_tracts']} were found."
+        ]
+    return []
+
+
+def _writers(slide: Slide, findings: Findings, assessment: Assessment, provenance: dict[str, Any]) -> dict[str, Writer]:
+    epithelium = [item for item in assessment.items if item.is_epithelium]
+    ducts = [_exported(item, DUCT if item.is_duct else DUCTULE, tract=_number(assessment, item)) for item in epithelium]
+    structures = [_exported(tract.item, TRACT, ducts=len(tract.ducts)) for tract in assessment.tracts]
+    apart = (DUCT, CANDIDATE, TRACT, TISSUE, COLLAGEN, IGNORE, REGION, BRIDGE)
+    structures += [shape for shape in findings.shapes if shape.label.partition(":")[0] not in apart]
+    structures += assessment.bridges
+    duct_rows = [
+        _row(item, tract=assessment.tract_of.get(item.name), kind="duct" if item.is_duct else "ductule")
+        for item in epithelium
+    ]
+    tract_rows = [
+        _row(t.item, complete=not t.item.shape.measurements["cut"], ducts=len(t.ducts), state=t.state, reason=t.reason)
+        for t in assessment.tracts
+    ]
+    mpp = provenance["model"]["mpp"] if provenance["model"] else max(slide.mpp, _MASK_MPP_OF_LABELS)
+    raster = (*slide.size_at(mpp), mpp / slide.mpp, mpp)
+    writers: dict[str, Writer] = {
+        "mask.tiff": lambda path: write_mask(path, [(1, duct.geometry) for duct in ducts], *raster),
+        "ducts.geojson": lambda path: write_geojson(path, ducts, slide.origin),
+        "ducts.csv": lambda path: write_csv(path, _DUCT_COLUMNS, duct_rows),
+    }
+    if findings.tracts_sought or structures:
+        writers["tracts.csv"] = lambda path: write_csv(path, _TRACT_COLUMNS, tract_rows)
+        writers["structures.geojson"] = lambda path: write_geojson(path, structures, slide.origin)
+    if labels := training_labels(assessment.items, findings):
+        writers[REVIEWED_LABELS] = lambda path: write_geojson(path, labels, slide.origin)
+    if "asap" in provenance["settings"]["formats"]:
+        writers[EXTRA_FORMATS["asap"]] = lambda path: write_asap(path, [*ducts, *structures])
+    if "nifti" in provenance["settings"]["formats"]:
+        writers[EXTRA_FORMATS["nifti"]] = lambda path: write_nifti(path, ducts, *raster)
+    return writers
+
+
+def _exported(item: Item, label: str, **more: float | None) -> Shape:
+    values = {**item.shape.measurements, **more, "reviewed": int(item.verdict is not None)}
+    return replace(item.shape, label=label, measurements={k: v for k, v in values.items() if v is not None})
+
+
+def _number(assessment: Assessment, duct: Item) -> int | None:
+    """QuPath's measurements are numbers, so tract T3 is 3."""
+    digits = assessment.tract_of.get(duct.name, "").removeprefix("T")
+    return int(digits) if digits.isdigit() else None
+
+
+def _row(item: Item, **more: Any) -> dict[str, Any]:
+    return {**item.shape.measurements, "id": item.name, "reviewed": item.verdict is not None, **more}

@@ -1,0 +1,2 @@
+# Concatenation in place of attention. An overlay on train.yaml, after any preset.
+network_def#fusion: concatenation

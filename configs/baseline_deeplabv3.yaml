@@ -1,0 +1,8 @@
+# DeepLabv3 on the detail patch alone. An overlay on train.yaml, after any preset.
+network_def:
+  _target_: macn.networks.Baseline
+  architecture: deeplabv3
+  num_classes: $len(@classes)
+  encoder: "@encoder"
+  pretrained: "@pretrained"
+  frozen_norm: "@frozen_norm"
