@@ -12,16 +12,17 @@ patch_px: 128
 tile_px: 512
 halo_px: 32
 gap_px: 3.0
-thresholds: [0.3, 0.5, 0.7]
+thresholds: [0.3, 0.5, 0.7, 0.85]
 validation_mm2: 4.0
 
 epochs: 4
-steps_per_epoch: 300
+steps_per_epoch: 350
 learning_rate: 0.002
 encoder_rate_factor: 0.25
 freeze_depthwise: true
 average_decay: 0.99
 dice_weight: 1.0
+hard_negative_share: 0.25
 
 view: {_target_: macn.data.RandomView, any_angle: true, zoom: 1.5, stretch: 1.25}
 augmentations:

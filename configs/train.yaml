@@ -37,6 +37,7 @@ freeze_depthwise: false
 average_decay: 0.0
 gamma: 1.0
 dice_weight: 0.0
+hard_negative_share: 0.0
 val_interval: 1
 seed: 0
 
@@ -104,6 +105,9 @@ optimizer:
   weight_decay: "@weight_decay"
   freeze_depthwise: "@freeze_depthwise"
 
+hard_negatives:
+  _target_: macn.engine.HardNegatives
+  share: "@hard_negative_share"
 scores:
   _target_: macn.engine.PooledScores
   model: "@model"
@@ -113,6 +117,7 @@ checkpoints:
   output_dir: "@output_dir"
   model: "@model"
   average: "@average"
+  hard_negatives: "@hard_negatives"
   scores: "@scores"
   split: "@split"
   settings: "@settings"
@@ -139,6 +144,7 @@ train:
   batches:
     _target_: macn.engine.StepBatches
     batch_size: "@batch_size"
+    hard_negatives: "@hard_negatives"
     seed: "@seed"
   dataloader:
     _target_: macn.engine.pair_loader
@@ -167,7 +173,7 @@ train:
     optimizer: "@optimizer"
     loss_function: "@loss"
     inferer: "@train#inferer"
-    train_handlers: $[@train#batches, @average, *@train#handlers, @checkpoints, @mlflow_run]
+    train_handlers: $[@train#batches, @hard_negatives, @average, *@train#handlers, @checkpoints, @mlflow_run]
     amp: $macn.networks.needs_fp16(@device, @mixed_precision)
     non_blocking: true
     optim_set_to_none: true

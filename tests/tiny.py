@@ -9,6 +9,7 @@ import tifffile
 import torch
 
 from macn.annotations import Shape, write_geojson
+from macn.inference import SlideInferer
 from macn.networks import Model, Segmenter
 from macn.slides import open_slide
 
@@ -31,6 +32,11 @@ class DarkIsDuct(Segmenter):
 
 def dark_model(mpp=1.0, tile_px=128, halo_px=16, **more):
     return Model(DarkIsDuct(), ["Bile duct"], mpp, 64, tile_px, halo_px, **{"sha256": "0" * 64, **more})
+
+
+def on_torch(model):
+    """For models that have no file, and whose calls are counted."""
+    return SlideInferer(model, runtime="torch")
 
 
 def painted(path, dark, mpp=1.0):

@@ -16,4 +16,5 @@ batch_size: 4
 learning_rate: 0.01
 encoder_rate_factor: 1.0
 dice_weight: 1.0
+hard_negative_share: 0.1
 average_decay: 0.9

@@ -1,22 +1,25 @@
 import numpy as np
 import pytest
 import shapely
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from shapely import Point, box
 
 from macn.geometry import grid, rasterize
-from macn.inference import SlideInferer, find_objects
+from macn.inference import find_objects
+from macn.inference.runtimes import choose_runtime
 from macn.inference.tiling import batches, plan_tiles
+from macn.networks import load_model
 from macn.slides import read_pair
-from tests.tiny import dark_model, disc, painted
+from tests.tiny import dark_model, disc, on_torch, painted
 
 SIZE = (777, 1001)
 EVERYWHERE = box(0, 0, 1001, 777)
 
 
 def segment(slide, model, area=EVERYWHERE, **options):
-    return find_objects(SlideInferer(model)(slide, area, **options), model)
+    return find_objects(on_torch(model)(slide, area, **options), model)
 
 
 @given(
@@ -67,7 +70,7 @@ def test_a_lumen_is_filled_and_a_speck_dropped(tmp_path):
 
 def test_a_patch_sized_tile_is_a_training_pair(tmp_path):
     slide = painted(tmp_path / "a.tiff", np.random.default_rng(0).random(SIZE) < 0.5)
-    inferer = SlideInferer(dark_model(tile_px=64, halo_px=8))
+    inferer = on_torch(dark_model(tile_px=64, halo_px=8))
     (tile,) = plan_tiles(box(96, 144, 144, 192), 64, 8, 64, 32)
     views = np.concatenate([view[0].permute(1, 2, 0) for view in inferer._read(slide, [tile])], axis=2)
     assert np.array_equal(views, read_pair(slide, 88, 136, 64, 64, 1.0))
@@ -79,3 +82,15 @@ def test_a_journal_spares_finished_tiles(tmp_path):
     calls = model.network.calls
     assert segment(slide, model, journal=tmp_path / "tiles") == first
     assert model.network.calls == calls > 1
+
+
+def test_onnx_runtime_agrees_with_torch_on_tiles_of_any_size(trained, caplog):
+    model, rng = load_model(trained), np.random.default_rng(0)
+    compiled, plain = (choose_runtime(model, torch.device("cpu"), False, name) for name in ("auto", "torch"))
+    assert type(compiled) is not type(plain) and not caplog.records
+    for count, height, width in ((1, 64, 64), (3, 128, 96)):
+        views = [
+            rng.integers(0, 255, (count, h, w, 3), np.uint8)
+            for h, w in ((height, width), (height // 2 + 32, width // 2 + 32))
+        ]
+        np.testing.assert_allclose(compiled(*views), plain(*views), atol=1e-4)

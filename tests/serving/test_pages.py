@@ -17,13 +17,12 @@ from macn.annotations import DUCT, read_annotations
 from macn.data import UNLABELLED, load_cases
 from macn.errors import SlideError
 from macn.geometry import grid
-from macn.inference import SlideInferer
 from macn.results import ResultFolder
 from macn.workflows.review import Review
 from macn.workflows.segmentation import Cohort, list_slides
 from macn.workflows.slide_result import SlideAnalyser
 from tests.servers import running
-from tests.tiny import DARK, PINK, TINY, dark_model, disc, labelled, painted
+from tests.tiny import DARK, PINK, TINY, dark_model, disc, labelled, on_torch, painted
 
 NAME = "<b>=1+1"
 SIZE = (500, 900)
@@ -56,7 +55,7 @@ def segment(tmp_path, **change):
         tifffile.imwrite(slide, rgb, tile=(256, 256), compression="zstd", resolution=(1e4, 1e4), resolutionunit=3)
         labelled(macn.slides.open_slide(slide), tract=[box(x, 180, x + 140, 320) for x in (80, 380, 680)])
     jobs = list_slides(slide, labels=slide.with_suffix(".geojson"))
-    return Cohort(jobs, SlideAnalyser(SlideInferer(dark_model(**change))), tmp_path / "out").run()[0]
+    return Cohort(jobs, SlideAnalyser(on_torch(dark_model(**change))), tmp_path / "out").run()[0]
 
 
 def rows(path):

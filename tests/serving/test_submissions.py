@@ -10,11 +10,10 @@ from macn.data import UNLABELLED, load_cases
 from macn.errors import AnnotationError
 from macn.files import sha256
 from macn.geometry import grid
-from macn.inference import SlideInferer
 from macn.serving.label.datastore import SlideStore
 from macn.workflows.labelling import ServedModel
 from macn.workflows.regions import least_sure, segment_region
-from tests.tiny import PINK, dark_model, disc, painted
+from tests.tiny import PINK, dark_model, disc, on_torch, painted
 
 
 @pytest.fixture
@@ -78,7 +77,7 @@ def test_qupaths_brush_and_ellipse_are_read(tmp_path):
 def test_a_long_duct_is_followed_out_of_the_region(tmp_path):
     dark = np.zeros((300, 1200), bool)
     dark[140:160, 100:1100] = True
-    (duct,) = segment_region(SlideInferer(dark_model()), painted(tmp_path / "a.tiff", dark), box(550, 100, 650, 200))
+    (duct,) = segment_region(on_torch(dark_model()), painted(tmp_path / "a.tiff", dark), box(550, 100, 650, 200))
     assert duct.geometry.equals(box(100, 140, 1100, 160))
 
 
@@ -87,7 +86,7 @@ def test_the_least_sure_place_is_offered_until_it_is_labelled(tmp_path):
     rgb[disc((512, 768), 100, 100, 50)] = (40, 20, 90)
     rgb[disc((512, 768), 640, 380, 20)] = rgb[disc((512, 768), 380, 380, 10)] = (135, 20, 90)
     Image.fromarray(rgb).save(tmp_path / "a.png")
-    slide, inferer = macn.slides.open_slide(tmp_path / "a.png", 1.0), SlideInferer(dark_model())
+    slide, inferer = macn.slides.open_slide(tmp_path / "a.png", 1.0), on_torch(dark_model())
     first = least_sure(inferer, slide, shapely.Polygon(), 256, 64)[1]
     assert (first.bounds[:2], least_sure(inferer, slide, first, 256, 64)[1].bounds[:2]) == ((512, 256), (256, 256))
 

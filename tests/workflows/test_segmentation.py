@@ -13,17 +13,16 @@ from macn.annotations import read_annotations
 from macn.data import load_cases
 from macn.errors import CohortError, OutputError
 from macn.geometry import grid, rasterize
-from macn.inference import SlideInferer
 from macn.metrics import Truth, compare
 from macn.workflows.segmentation import Cohort, list_slides
 from macn.workflows.slide_result import UNFAMILIAR, SlideAnalyser
-from tests.tiny import dark_model, disc, painted
+from tests.tiny import dark_model, disc, on_torch, painted
 
 SIZE = (600, 900)
 
 
 def run(slides, out, model=None, formats=()):
-    return Cohort(list_slides(slides), SlideAnalyser(SlideInferer(model or dark_model()), formats), out).run()
+    return Cohort(list_slides(slides), SlideAnalyser(on_torch(model or dark_model()), formats), out).run()
 
 
 def rows(path):
@@ -84,7 +83,7 @@ def test_finished_slides_are_skipped_unless_model_settings_or_slide_differ(tmp_p
     ]
     assert worked()
     (out / "a" / "mask.tiff").unlink()
-    assert worked() and (out / "a" / "mask.tiff").exists()
+    assert not worked() and (out / "a" / "mask.tiff").exists()
     slide_with(slide, 2)
     assert worked() and sorted(row["ducts"] for row in rows(out / "cohort.csv")) == ["1", "2"]
 

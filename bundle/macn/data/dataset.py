@@ -11,7 +11,7 @@ from shapely import STRtree
 
 from macn.data.augment import RandomView
 from macn.data.case import UNLABELLED, Case
-from macn.data.sampling import PointSampler
+from macn.data.sampling import Place, PointSampler
 from macn.geometry import grid, rasterize
 from macn.slides import split_pair
 
@@ -22,6 +22,7 @@ class PairDataset:
     """An endless series of pairs. Pair number n depends on the seed and n alone, not on workers or restarts.
 
     An item has `image`, (6, side, side) uint8, and `label`, (classes, side, side) of 0, 1 and UNLABELLED.
+    `case` and `to_slide` say where it is from. Asked for with (n, place), it is taken near that place.
 
     Args:
         gap_px: where two objects are closer than this, a band of background is drawn between them,
@@ -41,9 +42,10 @@ class PairDataset:
         self.sampler, self.mpp, self.patch_px, self.seed = sampler, mpp, patch_px, seed
         self.view, self.augmentations, self.gap_px = view, augmentations, gap_px
 
-    def __getitem__(self, number: int) -> dict[str, np.ndarray]:
+    def __getitem__(self, key: int | tuple[int, Place | None]) -> dict[str, np.ndarray]:
+        number, place = key if isinstance(key, tuple) else (key, None)
         rng = np.random.default_rng([self.seed, number])
-        case, centre = self.sampler(rng, self.patch_px * self.mpp)
+        case, centre = self.sampler(rng, self.patch_px * self.mpp, place)
         zoom, turn = self.view(rng) if self.view else (1.0, Affine.identity())
         wide, to_slide = self._read(case, centre, self.mpp * zoom, turn)
         labels = case.labels(to_slide, len(wide))
@@ -53,7 +55,12 @@ class PairDataset:
             gaps = self._gaps(case.objects[0], centre, self.mpp * zoom / case.slide.mpp)
             labels[0, rasterize(gaps, to_slide, len(wide), len(wide)) & (labels[0] != UNLABELLED)] = 0
         detail = slice(self.patch_px // 2, -self.patch_px // 2)
-        return {"image": split_pair(wide).transpose(2, 0, 1), "label": labels[:, detail, detail]}
+        return {
+            "image": split_pair(wide).transpose(2, 0, 1),
+            "label": labels[:, detail, detail],
+            "case": np.array(self.sampler.indices[case]),
+            "to_slide": np.reshape((to_slide @ Affine.translation(detail.start, detail.start))[:6], (2, 3)),
+        }
 
     def _read(self, case: Case, centre: np.ndarray, mpp: float, turn: Affine) -> tuple[np.ndarray, Affine]:
         """The turned image that the context patch covers, and the map from its pixels to the slide's."""
@@ -73,6 +80,8 @@ class PairDataset:
     def _gaps(self, objects: STRtree, centre: np.ndarray, step: float) -> np.ndarray:
         reach = self.patch_px * step
         near = objects.geometries[objects.query(shapely.box(*(centre - reach), *(centre + reach)))]
+        # Outlines that were traced from a mask have a corner at every pixel, which makes them slow to widen.
+        near = shapely.simplify(near, max(0.75, step / 2), preserve_topology=False)
         first, second = STRtree(near).query(near, predicate="dwithin", distance=self.gap_px * step)
         pairs = np.stack([near[first], near[second]])[:, first < second]
         return shapely.intersection(*shapely.buffer(pairs, self.gap_px * step / 2, quad_segs=2))

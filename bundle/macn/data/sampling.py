@@ -11,6 +11,9 @@ from macn.geometry import polygons_of, random_point
 
 _NEAR_UM = 60
 
+Place = tuple[int, float, float]
+"""The index of a case, and an (x, y) on its slide."""
+
 
 class _Pool:
     """Shapes of all slides, one of which is drawn by weight in a time that doesn't grow with their number."""
@@ -44,6 +47,7 @@ class PointSampler:
         tissue: float = 0.25,
         balance: float = 0.0,
     ) -> None:
+        self.cases, self.indices = cases, {case: index for index, case in enumerate(cases)}
         # Large objects are drawn more often than small ones, but by less than their area.
         self.pools = [
             _Pool([(case, shape) for case in cases for shape in case.inside(case.objects[0])], 0.25, balance),
@@ -53,10 +57,10 @@ class PointSampler:
         shares = np.array([objects, surroundings, tissue]) * [bool(pool.shapes) for pool in self.pools]
         self.shares = shares / shares.sum()
 
-    def __call__(self, rng: np.random.Generator, patch_um: float) -> tuple[Case, np.ndarray]:
+    def __call__(self, rng: np.random.Generator, patch_um: float, near: Place | None = None) -> tuple[Case, np.ndarray]:
         """A case and an (x, y) in its labelled region."""
-        kind = rng.choice(3, p=self.shares)
-        case, point = self.pools[kind].draw(rng)
+        kind = 0 if near else rng.choice(3, p=self.shares)
+        case, point = (self.cases[near[0]], np.array(near[1:])) if near else self.pools[kind].draw(rng)
         reach_um = (0.4 * patch_um, _NEAR_UM, 0)[kind]
         moved = point + rng.uniform(-reach_um, reach_um, 2) / case.slide.mpp
         return case, moved if len(case.parts.query(shapely.Point(moved), predicate="intersects")) else point

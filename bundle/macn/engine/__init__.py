@@ -4,6 +4,7 @@ from macn.engine import distributed
 from macn.engine.batches import StepBatches, pair_loader
 from macn.engine.checkpoints import Checkpoints
 from macn.engine.evaluation import CaseInferer, PooledScores, case_batches, prepare_cases
+from macn.engine.hard_negatives import HardNegatives
 from macn.engine.loss import FocalLoss
 from macn.engine.optimization import CosineSchedule, MixedPrecisionInferer, WeightAverage, adamw
 from macn.engine.progress import Progress
@@ -14,6 +15,7 @@ __all__ = [
     "Checkpoints",
     "CosineSchedule",
     "FocalLoss",
+    "HardNegatives",
     "MixedPrecisionInferer",
     "PooledScores",
     "Progress",

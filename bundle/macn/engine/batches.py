@@ -5,27 +5,31 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
 from ignite.engine import Engine, Events
 from torch.utils.data import DataLoader
 
 from macn.data import PairDataset
+from macn.data.sampling import Place
 from macn.engine import distributed
+from macn.engine.hard_negatives import HardNegatives
 
 
 class StepBatches:
     """Numbers the pairs of each step, so that a resumed run sees what an unbroken one would have seen."""
 
-    def __init__(self, batch_size: int, seed: int) -> None:
-        self.batch_size, self.seed = batch_size, seed
+    def __init__(self, batch_size: int, seed: int, hard_negatives: HardNegatives) -> None:
+        self.batch_size, self.seed, self.hard_negatives = batch_size, seed, hard_negatives
 
     def attach(self, trainer: Engine) -> None:
         self._trainer = trainer
         trainer.add_event_handler(Events.ITERATION_STARTED, self._seed_dropout)
 
-    def __iter__(self) -> Iterator[range]:
+    def __iter__(self) -> Iterator[list[tuple[int, Place | None]]]:
         for step in itertools.count(self._trainer.state.iteration):
-            yield range(self._first(step), self._first(step) + self.batch_size)
+            rng = np.random.default_rng([self.seed, self._first(step), 1])
+            yield [(self._first(step) + i, self.hard_negatives.draw(rng)) for i in range(self.batch_size)]
 
     def _first(self, step: int) -> int:
         return (step * distributed.world_size() + distributed.rank()) * self.batch_size

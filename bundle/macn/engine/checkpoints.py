@@ -14,6 +14,7 @@ from macn.analysis.appearance import describe_tissue
 from macn.data import Split, data_fingerprint
 from macn.engine import distributed
 from macn.engine.evaluation import PooledScores, flat_scores
+from macn.engine.hard_negatives import HardNegatives
 from macn.engine.optimization import WeightAverage
 from macn.errors import ConfigError, ModelError, OutputError
 from macn.networks import Model, save_model
@@ -38,6 +39,7 @@ class Checkpoints:
         output_dir: str | Path,
         model: Model,
         average: WeightAverage,
+        hard_negatives: HardNegatives,
         scores: PooledScores,
         split: Split,
         settings: Mapping[str, Any],
@@ -45,6 +47,7 @@ class Checkpoints:
         self.folder = Path(str(output_dir))
         self.model_path, self.last_path = self.folder / "model.pt", self.folder / "last.pt"
         self.average, self.scores, self.validated = average, scores, bool(split.validation)
+        self.hard_negatives = hard_negatives
         self.model = replace(model, appearance=describe_tissue([(c.slide, c.tissue) for c in split.train], 300))
         self.identity = {
             **{key: value for key, value in settings.items() if key not in _FREE},
@@ -76,6 +79,7 @@ class Checkpoints:
         self.average.trained.load_state_dict(saved["trained"])
         self.average.network.load_state_dict(saved["averaged"])
         trainer.optimizer.load_state_dict(saved["optimizer"])
+        self.hard_negatives.places = saved["hard_negatives"]
         if trainer.scaler and saved["scaler"]:
             trainer.scaler.load_state_dict(saved["scaler"])
         trainer.state.epoch, trainer.state.iteration, self.best = saved["epoch"], saved["iteration"], saved["best"]
@@ -108,6 +112,7 @@ class Checkpoints:
             "trained": self.average.trained.state_dict(),
             "averaged": self.average.network.state_dict(),
             "optimizer": trainer.optimizer.state_dict(),
+            "hard_negatives": self.hard_negatives.places,
             "scaler": trainer.scaler.state_dict() if trainer.scaler else None,
         }
         save_tensors(state, self.last_path)

@@ -1,7 +1,6 @@
-"""What runs the network: OpenVINO for a saved model on a CPU, and torch otherwise."""
+"""What runs the network: ONNX Runtime for a saved model on a CPU without bfloat16, and torch otherwise."""
 
 import logging
-import sys
 from contextlib import suppress
 from importlib.metadata import version
 from typing import Protocol
@@ -11,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 import macn
-from macn.errors import ConfigError, ModelError, OutputError
+from macn.errors import ConfigError, OutputError
 from macn.files import atomic, exclusive, home
 from macn.networks import Model, Segmenter, autocast, class_logits
 from macn.networks.portable import to_onnx
@@ -30,11 +29,11 @@ class Runtime(Protocol):
 
 def choose_runtime(model: Model, device: torch.device, mixed_precision: bool, name: str) -> Runtime:
     """A model that has no file is still being trained, so there is nothing to compile."""
-    if name == "auto" and device.type == "cpu" and model.sha256:
+    if name == "auto" and device.type == "cpu" and model.sha256 and not (mixed_precision and has_bf16(device)):
         try:
-            return _OpenVino(model, mixed_precision and has_bf16(device))
-        except (RuntimeError, ModelError) as error:
-            log.warning("OpenVINO can't run this network (%.100s); torch does, more slowly.", str(error).strip())
+            return _Onnx(model)
+        except Exception as error:  # Any timm encoder may come here, and exporters raise errors of their own.
+            log.warning("ONNX Runtime can't run this network (%.100s); torch does, more slowly.", str(error).strip())
     return _Torch(model, device, mixed_precision)
 
 
@@ -63,25 +62,21 @@ class _Torch:
             return self.network.eval()(*views).cpu().numpy()
 
 
-class _OpenVino:
-    """It folds batch norm and activations into the convolutions, which is most of a compact network's time."""
+class _Onnx:
+    """It folds batch norm and activations into the convolutions, but has no bfloat16."""
 
-    def __init__(self, model: Model, bf16: bool) -> None:
-        # Importing OpenVINO reports to its makers, unless its telemetry package can't be imported.
-        sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
-        import openvino
+    def __init__(self, model: Model) -> None:
+        import onnxruntime
 
-        settings = {
-            "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "bf16" if bf16 else "f32",
-            "INFERENCE_NUM_THREADS": torch.get_num_threads(),
-            "ENABLE_CPU_PINNING": False,
-        }
-        core = openvino.Core()
-        self.compiled = core.compile_model(core.read_model(_traced(model)), "CPU", settings)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = torch.get_num_threads()
+        # Idle threads must leave their cores to the slide reader, and plans for one tile size don't serve the next.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.enable_mem_pattern = False
+        self.session = onnxruntime.InferenceSession(_traced(model), options, ["CPUExecutionProvider"])
 
     def __call__(self, detail: np.ndarray, context: np.ndarray) -> np.ndarray:
-        return self.compiled([detail, context], share_inputs=True)[0]
+        return self.session.run(None, {"detail": detail, "context": context})[0]
 
 
 def _traced(model: Model) -> bytes:

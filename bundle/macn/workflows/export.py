@@ -24,10 +24,12 @@ from macn.workflows.models import open_model
 log = logging.getLogger(__name__)
 
 _PACKAGE = Path(macn.__file__).parent
-# MONAI doesn't tell a config where it is. Each of its entry points has the file's path in a variable of this name.
+# MONAI doesn't tell a config where it is, but the workflow or the script that is reading it knows.
 _OWN_FOLDER = (
-    "$next(str(pathlib.Path(monai.utils.ensure_tuple(path)[0]).resolve().parents[1]) for call in inspect.stack() "
-    "for path in [call.frame.f_locals.get('config_file_') or call.frame.f_locals.get('config_file')] if path)"
+    "$next(str(pathlib.Path(folder).resolve().parent) for call in inspect.stack() for names in [call.frame.f_locals] "
+    "for folder in [getattr(names.get('self'), '__dict__', {}).get('config_root_path') "
+    "or ('config_file_' in names and pathlib.Path(monai.utils.ensure_tuple(names['config_file_'])[0]).parent)] "
+    "if folder)"
 )
 # Each config's file, its run id, the function that it calls, and that function's arguments with their config keys.
 _WORKFLOWS = {

@@ -8,6 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from fastapi import APIRouter, FastAPI
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from macn.errors import ConfigError, MacnError
 from macn.files import exclusive
@@ -20,6 +22,18 @@ _DATASTORE_ROUTES = {
     "PUT /datastore/label",
     *(f"{m} /datastore/image" for m in ("HEAD", "GET", "PUT")),
 }
+
+
+class _JsonByDefault:
+    """QuPath names no content type for its JSON, and FastAPI then takes it for text."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            MutableHeaders(scope=scope).setdefault("content-type", "application/json")
+        await self.app(scope, receive, send)
 
 
 def serve(slides: Path, model: str, port: int = 8000, mpp: float | None = None, work: Path | None = None) -> None:
@@ -51,6 +65,7 @@ def serve(slides: Path, model: str, port: int = 8000, mpp: float | None = None, 
         for router in (info.router, wsi_infer.router, train.router, activelearning.router, APIRouter(routes=stored)):
             app.include_router(router)
         explain_errors(app)
+        app.add_middleware(_JsonByDefault)
         try:
             serve_locally(
                 app, port, lambda address: print(f"MONAI Label is at {address}. End with Ctrl+C.", flush=True)
