@@ -1,12 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# uv is several times faster. pip follows, for sites whose mirror only pip has been told of.
+install = $(BIN)/uv pip install --quiet --python $(BIN)/python $(1) || $(BIN)/python -m pip install --quiet $(1)
 
 .PHONY: demo test install
 
 demo: install
 	$(BIN)/macn demo
 
-test: install .venv/.server-installed
+test: .venv/.test-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -15,12 +17,15 @@ test: install .venv/.server-installed
 
 install: .venv/.installed
 
-.venv/.server-installed: .venv/.installed
-	$(BIN)/macn install-server
-	touch $@
-
 .venv/.installed: pyproject.toml requirements.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
-	$(BIN)/python -m pip install --quiet --editable '.[cucim]' || echo "cuCIM can't be installed here; OpenSlide will read the slides."
+	$(BIN)/python -m pip install --quiet uv
+	$(call install,--editable .)
+	$(call install,--editable '.[cucim]') || echo "cuCIM can't be installed here; OpenSlide will read the slides."
+	touch $@
+
+.venv/.test-tools: .venv/.installed
+	$(call install,--editable '.[dev]')
+	$(call install,--editable '.[serve]')
+	$(BIN)/macn install-server
 	touch $@

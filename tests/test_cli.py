@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from typer.testing import CliRunner
 
 from macn.cli import app
 from macn.errors import ConfigError
+from macn.phantom import BiopsyPlan
 from tests.tiny import TINY, python
 
 
@@ -58,3 +60,10 @@ def test_train_then_segment_where_paths_look_like_expressions(manifest, tmp_path
     assert (tmp_path / "@results" / "b3" / "ducts.xml").exists()
     with pytest.raises(ConfigError, match="Did you mean 'fast'"):
         macn("train", manifest, "--out", "x", "--preset", "fsat")
+
+
+def test_the_demo_ends_at_a_report(tmp_path, monkeypatch):
+    monkeypatch.setattr("macn.workflows.demo.BiopsyPlan", partial(BiopsyPlan, 1.0, 0.3, 1.0, tracts=2, central_veins=1))
+    printed = macn("demo", "--out", tmp_path, "--set", "pretrained=false", "--set", "steps_per_epoch=1")
+    (report,) = tmp_path.glob("results/*/report.html")
+    assert "synthetic" in printed and printed.endswith(report.as_uri() + "\n")

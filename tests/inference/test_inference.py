@@ -72,7 +72,7 @@ def test_a_patch_sized_tile_is_a_training_pair(tmp_path):
     slide = painted(tmp_path / "a.tiff", np.random.default_rng(0).random(SIZE) < 0.5)
     inferer = on_torch(dark_model(tile_px=64, halo_px=8))
     (tile,) = plan_tiles(box(96, 144, 144, 192), 64, 8, 64, 32)
-    views = np.concatenate([view[0].permute(1, 2, 0) for view in inferer._read(slide, [tile])], axis=2)
+    views = np.concatenate([view[0] for view in inferer._read(slide, [tile])], axis=2)
     assert np.array_equal(views, read_pair(slide, 88, 136, 64, 64, 1.0))
 
 

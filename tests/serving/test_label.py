@@ -1,6 +1,7 @@
 """A real MONAI Label server, sent what QuPath sends."""
 
 import shutil
+from dataclasses import replace
 from importlib.util import find_spec
 
 import numpy as np
@@ -11,21 +12,22 @@ import shapely
 import macn
 from macn.annotations import DUCT, read_annotations
 from macn.files import sha256
+from macn.networks import load_model, save_model
 from macn.slides import open_slide
 from tests.servers import running
 from tests.serving.qupath import QuPath
-from tests.tiny import TINY
 
 pytestmark = pytest.mark.skipif(not find_spec("monailabel"), reason="MONAI Label is not installed")
 
 
 @pytest.fixture(scope="module")
-def served(manifest, tmp_path_factory):
-    """The client, the slides' folder, and a model that has much left to learn."""
+def served(manifest, trained, tmp_path_factory):
+    """The client, the slides' folder, and a model that draws its outlines far too wide."""
     slides = tmp_path_factory.mktemp("slides")
     for name in ("b2", "b3"):
         shutil.copy(manifest.with_name(f"{name}.tiff"), slides)
-    model = macn.train(manifest, tmp_path_factory.mktemp("weak"), TINY, epochs=1, steps_per_epoch=30)
+    model = tmp_path_factory.mktemp("weak") / "model.pt"
+    save_model(replace(load_model(trained), threshold=0.05), model)
     with running("serve", slides, "--model", model, "--port", 0) as (address, _):
         yield QuPath(address), slides, model
 
@@ -58,7 +60,7 @@ def test_the_labelling_loop(served, manifest, tmp_path):
         qupath.submit("b3", truth.shapes, box, slide.read(*box, slide.mpp))
     assert qupath.next_sample("b3", 256) == {} and qupath.next_sample(side=256)["id"] == "b2"
 
-    outcome = qupath.train(epochs=1, steps_per_epoch=80)
+    outcome = qupath.train(epochs=1, steps_per_epoch=5)
     assert outcome["served"] and outcome["iou_after"] > outcome["iou_before"]
     learned = read_annotations(slides / "macn" / "labels" / "b3.labels" / "merged.geojson").of(DUCT)
     assert len(learned) == len(truth.of(DUCT))

@@ -54,10 +54,10 @@ def measure_collagen(slide: Slide, tissue: Geometry) -> Collagen:
         side = len(rgb)
         near = shapely.clip_by_rect(tissue, *(to_slide @ (0, 0)), *(to_slide @ (side, side)))
         mask = fibre_mask(rgb) & rasterize([near], to_slide, side, side)
-        fibres += np.count_nonzero(mask)
+        fibres += int(np.count_nonzero(mask))
         dense = cv2.resize(mask.astype(np.float32), (side // _MAP_FACTOR,) * 2, interpolation=cv2.INTER_AREA) > 0.3
         # In whole cells of the map, so that pieces join exactly.
-        corner = np.round(~Affine.scale(step * _MAP_FACTOR) @ (to_slide.c, to_slide.f))
-        pieces += [piece for _, piece in outline(dense, grid(*corner, 1))]
+        x, y = np.round(~Affine.scale(step * _MAP_FACTOR) @ (to_slide.c, to_slide.f))
+        pieces += [piece for _, piece in outline(dense, grid(x, y, 1))]
     wholes = shapely.MultiPolygon([whole for whole in merge(pieces) if whole.area >= 4])
     return Collagen(fibres * step**2 / tissue.area, shapely.transform(wholes, lambda p: p * step * _MAP_FACTOR))

@@ -77,6 +77,8 @@ def _set_aside(counts: Sequence[int], share: float) -> set[int]:
     order = np.random.default_rng(0).permutation(len(counts))
     chosen: set[int] = set()
     for group in ([i for i in order if counts[i]], [i for i in order if not counts[i]]):
+        # A unit that holds most of the objects is for training.
+        group.sort(key=lambda i: counts[i] > sum(counts) / 2)
         chosen.update(group[: min(max(1, round(share * len(group))), len(group) - 1)])
     return chosen
 

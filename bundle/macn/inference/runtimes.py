@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 import macn
-from macn.errors import ConfigError, OutputError
+from macn.errors import ConfigError, ModelError, OutputError
 from macn.files import atomic, exclusive, home
 from macn.networks import Model, Segmenter, autocast, class_logits
 from macn.networks.portable import to_onnx
@@ -63,31 +63,43 @@ class _Torch:
 
 
 class _Onnx:
-    """It folds batch norm and activations into the convolutions, but has no bfloat16."""
+    """It folds batch norm and activations into the convolutions, but has no bfloat16.
+
+    Tracing takes seconds, so its result is kept.
+    """
 
     def __init__(self, model: Model) -> None:
         import onnxruntime
 
+        cached = home() / "cache" / f"{str(model.sha256)[:24]}-{macn.__version__}-{version('timm')}.onnx"
+        traced = cached.read_bytes() if (known := cached.exists()) else _trace(model)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()
         # Idle threads must leave their cores to the slide reader, and plans for one tile size don't serve the next.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.enable_mem_pattern = False
-        self.session = onnxruntime.InferenceSession(_traced(model), options, ["CPUExecutionProvider"])
+        self.session = onnxruntime.InferenceSession(traced, options, ["CPUExecutionProvider"])
+        if not known:
+            self._check(model)
+            # Another process may be writing the same, or the folder may be read-only.
+            with suppress(OutputError), exclusive(cached.parent), atomic(cached) as scratch:
+                scratch.write_bytes(traced)
 
     def __call__(self, detail: np.ndarray, context: np.ndarray) -> np.ndarray:
-        return self.session.run(None, {"detail": detail, "context": context})[0]
+        views = {"detail": detail, "context": context}
+        return self.session.run(None, {used.name: views[used.name] for used in self.session.get_inputs()})[0]
+
+    def _check(self, model: Model) -> None:
+        """Some encoders' traces hold only for the size that they were traced at."""
+        patch, rng = model.patch_px, np.random.default_rng(0)
+        width = min(model.tile_px, patch + model.network.size_multiple)
+        views = [rng.integers(0, 256, (2, patch, side, 3), np.uint8) for side in (width, (width + patch) // 2)]
+        found, expected = self(*views), _Torch(model, torch.device("cpu"), False)(*views)
+        if not np.allclose(found, expected, rtol=0.01, atol=1e-7):
+            raise ModelError("its trace disagrees with torch")
 
 
-def _traced(model: Model) -> bytes:
-    """The network as ONNX for tiles of any size. Tracing takes seconds, so the result is kept if it can be."""
-    cached = home() / "cache" / f"{str(model.sha256)[:24]}-{macn.__version__}-{version('timm')}.onnx"
-    if cached.exists():
-        return cached.read_bytes()
+def _trace(model: Model) -> bytes:
     views = tuple(torch.zeros(1, model.patch_px, model.patch_px, 3, dtype=torch.uint8) for _ in range(2))
     free = {name: {0: "batch", 1: f"{name}_height", 2: f"{name}_width"} for name in ("detail", "context")}
-    traced = to_onnx(_Probabilities(model.network), views, free)
-    # Other processes may be doing the same.
-    with suppress(OutputError), exclusive(cached.parent), atomic(cached) as scratch:
-        scratch.write_bytes(traced)
-    return traced
+    return to_onnx(_Probabilities(model.network), views, free)

@@ -13,7 +13,7 @@ from shapely import Geometry, STRtree
 from macn.analysis.assessment import Assessment
 from macn.analysis.findings import Findings
 from macn.annotations import IGNORE, VEIN
-from macn.geometry import polygons_of
+from macn.geometry import polygons_of, rasterize
 from macn.slides import Slide, read_tissue
 
 _OVERVIEW_MPP, _OVERVIEW_PX = 3.0, 12_000_000
@@ -84,9 +84,11 @@ def overview(slide: Slide, tissue: Geometry) -> tuple[View, bytes]:
     mpp = max(mpp, stored)
     step = mpp / slide.mpp
     x0, y0, x1, y1 = math.floor(left / step), math.floor(top / step), math.ceil(right / step), math.ceil(bottom / step)
+    shown = tissue.simplify(2 * step).buffer(5 * step, quad_segs=1)
     canvas = np.full((y1 - y0, x1 - x0, 3), _GLASS, np.uint8)
     for to_slide, rgb in read_tissue(slide, tissue, mpp):
         x, y = round(to_slide.c / step) - x0, round(to_slide.f / step) - y0
+        rgb = np.where(rasterize([shown], to_slide, len(rgb), len(rgb))[..., None], rgb, _GLASS)
         target = canvas[max(y, 0) : y + len(rgb), max(x, 0) : x + len(rgb)]
         target[:] = rgb[max(-y, 0) :, max(-x, 0) :][: target.shape[0], : target.shape[1]]
     return View(x0 * step, y0 * step, (x1 - x0) * step, (y1 - y0) * step), _encode(canvas)

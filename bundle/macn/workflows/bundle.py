@@ -54,8 +54,8 @@ def run(files: Sequence[Path], overrides: Mapping[str, Any]) -> Any:
 def _check_parents(parser: ConfigParser, key: str) -> None:
     node = parser.get()
     for part in key.replace("#", "::").split("::")[:-1]:
-        children = dict(enumerate(node)) if isinstance(node, list) else node if isinstance(node, dict) else {}
-        children = {str(name): child for name, child in children.items()}
+        pairs = enumerate(node) if isinstance(node, list) else node.items() if isinstance(node, dict) else ()
+        children = {str(name): child for name, child in pairs}
         if part not in children:
             raise ConfigError(f"{key}: there is no config key '{part}'. {did_you_mean(part, children)}")
         node = children[part]

@@ -4,6 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from macn.annotations import DUCT, TRACT, VEIN
 from macn.errors import OutputError
 from macn.files import write_csv
 from macn.phantom import BiopsyPlan, write_biopsy
@@ -13,8 +14,15 @@ from macn.workflows.training import train
 
 log = logging.getLogger(__name__)
 
-_SPLITS = ("train", "train", "train", "train", "val", "test")
-_TRAINING = {"epochs": 3, "steps_per_epoch": 120, "validation_mm2": 3.0, "experiment": "MACN demo"}
+_SPLITS = ("train", "train", "train", "val", "test")
+_TRAINING = {
+    "classes": [DUCT, TRACT, VEIN],
+    "epochs": 1,
+    "steps_per_epoch": 300,
+    "thresholds": [0.5],
+    "validation_mm2": 1.0,
+    "experiment": "MACN demo",
+}
 
 
 def demo(out: str | Path = "demo", **settings: Any) -> tuple[dict[str, Any], Path]:
@@ -30,7 +38,7 @@ def demo(out: str | Path = "demo", **settings: Any) -> tuple[dict[str, Any], Pat
     if not manifest.exists():
         log.info("Drawing %d synthetic biopsies. None of this is real tissue.", len(rows))
         for seed in range(len(rows)):
-            plan = BiopsyPlan(collagen="green" if seed == 1 else "blue", bridges=seed % 3, ductless_tracts=seed % 2)
+            plan = BiopsyPlan(collagen="green" if seed == 1 else "blue", bridges=seed % 3, ductless_tracts=1)
             write_biopsy(slides, f"synthetic-{seed}", seed, plan)
         write_csv(manifest, list(rows[0]), rows)
     model = train(manifest, out / "model", "fast", **{**_TRAINING, **settings})

@@ -109,7 +109,7 @@ class SlideAnalyser:
 
     def _provenance(self, labels: Path | None) -> dict[str, Any]:
         """Everything but the slide that a result depends on."""
-        provenance = {
+        provenance: dict[str, Any] = {
             "model": None,
             "labels": labels and {"name": labels.name, "sha256": sha256(labels)},
             "settings": self.settings,

@@ -17,9 +17,21 @@ if (frame) {
     turned.setAttribute("transform", "rotate(-90)");
     svg.setAttribute("viewBox", [box.y, -box.x - box.width, box.height, box.width].join(" "));
   }
+  const margin = 0.04 * box.height;
+  svg.setAttribute("viewBox", [box.x, box.y - margin, box.width, box.height + 2 * margin].join(" "));
   const whole = [box.x, box.y, box.width, box.height];
   const perPixel = () => Math.max(box.width / svg.clientWidth, box.height / svg.clientHeight);
-  const rescale = () => drawScale(frame.querySelector(".scale"), perPixel() * svg.clientWidth * mpp);
+  const tracts = svg.querySelectorAll("path.tract");
+  for (const tract of tracts.length <= 60 ? tracts : []) {
+    const { x, y, width, height } = tract.getBBox(), label = document.createElementNS(svg.namespaceURI, "text");
+    const [left, top] = turned.hasAttribute("transform") ? [y + height / 2, -x - width] : [x + width / 2, y];
+    Object.entries({ x: left, y: top, dy: "-.35em" }).forEach(entry => label.setAttribute(...entry));
+    svg.appendChild(label).textContent = tract.dataset.name;
+  }
+  const rescale = () => {
+    drawScale(frame.querySelector(".scale"), perPixel() * svg.clientWidth * mpp);
+    svg.style.setProperty("--label", `${11 * perPixel()}px`);
+  };
   const show = (...view) => { svg.setAttribute("viewBox", view.join(" ")); rescale(); };
   const zoom = (factor, at = { x: box.x + box.width / 2, y: box.y + box.height / 2 }) => {
     factor = Math.max(Math.min(factor, whole[2] / box.width), Math.min(1, 0.7 / mpp / perPixel()));

@@ -72,6 +72,8 @@ class MacnApp(MONAILabelApp):
     def train(self, request: dict[str, Any]) -> dict[str, Any]:
         """MONAI Label calls this in a process of its own."""
         _check_name(request["model"], MODEL)
+        logging.basicConfig(format="%(message)s", level=logging.WARNING, force=True)
+        logging.getLogger("macn").setLevel(logging.INFO)
         schedule = {key: request.get(key, default) for key, default in _TRAINING.items()}
         if not all(isinstance(value, int) for value in schedule.values()):
             raise ConfigError(f"{schedule}: give whole numbers.")
