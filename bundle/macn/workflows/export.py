@@ -99,6 +99,7 @@ def _write(root: Path, model: Model) -> None:
         data_path=str(models / "model.pt"),
         code_paths=[str(root / "macn")],
         signature=ModelSignature(pairs, planes),
+        input_example=np.zeros((1, 6, *[model.network.size_multiple] * 2), np.float32),
         pip_requirements=requirements,
     )
 
