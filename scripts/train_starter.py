@@ -34,7 +34,7 @@ def main(liver: Path, initial_model: Path, out: Path) -> None:
         "train#dataset#sampler#balance": 0.7,
         "model#provenance#notices": [NOTICE],
     }
-    macn.train(rows, out, "fast", initial_model, **settings)
+    macn.train(rows, out, ["fast", "two_colours"], initial_model, **settings)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from macn.data import (
     PointSampler,
     RandomScanner,
     RandomStain,
+    RandomTwoColours,
     RandomView,
     load_cases,
 )
@@ -65,7 +66,7 @@ def test_sampling_keeps_its_shares_and_stays_in_the_region(cases):
 
 def test_a_pair_depends_on_seed_and_number_alone(cases):
     def make(seed):
-        changes = RandomView(True, 1.5), [RandomStain(trichrome=0.5), RandomScanner()]
+        changes = RandomView(True, 1.5), [RandomTwoColours(RandomStain(trichrome=0.5), 0.7), RandomScanner()]
         return PairDataset(PointSampler(cases), 0.8, 64, seed, *changes)
 
     from_workers = next(iter(DataLoader(make(0), batch_sampler=[[7, 3]], num_workers=1)))["image"].numpy()

@@ -60,6 +60,8 @@ def test_an_earlier_run_or_model_is_never_overwritten(manifest, trained, tmp_pat
     before = sha256(trained)
     with pytest.raises(ConfigError, match="seed was 0, is 5"):
         macn.train(manifest, trained.parent, TINY, steps_per_epoch=100, seed=5)
+    with pytest.raises(ConfigError, match="view was"):
+        macn.train(manifest, trained.parent, TINY, steps_per_epoch=100, **{"view#zoom": 1.2})
     shutil.copy(trained, tmp_path)
     with pytest.raises(OutputError, match="would replace it"):
         macn.train(manifest, tmp_path, TINY)

@@ -12,7 +12,7 @@ from macn.geometry import grid, merge, outline, rasterize
 from macn.slides import Slide, read_tissue
 from macn.stains import optical_density
 
-_MPP, _SCREEN_MPP = 2.0, 4.0
+_MPP, _SCREEN_MPP = 2.0, 4.5
 _MAP_FACTOR = 4
 _MIN_DENSITY = 0.2
 # Red's part of the red and green density. Cytoplasm has about 0.3; aniline blue and light green, 0.45 to 0.7.

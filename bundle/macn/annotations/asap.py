@@ -82,9 +82,9 @@ def asap_xml(shapes: Iterable[Shape], notices: Sequence[str] = ()) -> str:
     return f'<?xml version="1.0"?>\n{tostring(root, encoding="unicode")}\n'
 
 
-def write_asap(path: Path, shapes: Iterable[Shape]) -> None:
+def write_asap(path: Path, shapes: Iterable[Shape], notices: Sequence[str] = ()) -> None:
     with atomic(path) as scratch:
-        scratch.write_text(asap_xml(shapes), encoding="utf-8", newline="\n")
+        scratch.write_text(asap_xml(shapes, notices), encoding="utf-8", newline="\n")
 
 
 def _single_ring(polygon: Polygon) -> np.ndarray:

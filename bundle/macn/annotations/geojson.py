@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,10 +38,13 @@ def read_geojson(path: Path, frame: Frame | None) -> Annotations:
     return found.annotations()
 
 
-def write_geojson(path: Path, shapes: Iterable[Shape], origin: tuple[float, float] = (0, 0)) -> None:
+def write_geojson(
+    path: Path, shapes: Iterable[Shape], origin: tuple[float, float] = (0, 0), notices: Sequence[str] = ()
+) -> None:
     """Write a FeatureCollection for QuPath, one object a line. `origin` is the corner of the slide's scanned area."""
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
-        file.write(f'{{"type":"FeatureCollection","macn_format_version":{FORMAT_VERSION},"features":[')
+        file.write(f'{{"type":"FeatureCollection","macn_format_version":{FORMAT_VERSION},')
+        file.write((f'"macn_notices":{json.dumps(list(notices))},' if notices else "") + '"features":[')
         separator = "\n"
         for shape in shapes:
             if parts := rounded(shape.geometry, origin):

@@ -1,6 +1,6 @@
 """From a manifest to training pairs."""
 
-from macn.data.augment import RandomScanner, RandomStain, RandomView
+from macn.data.augment import RandomScanner, RandomStain, RandomTwoColours, RandomView
 from macn.data.case import UNLABELLED, Case, data_fingerprint, load_cases
 from macn.data.dataset import PairDataset
 from macn.data.sampling import PointSampler
@@ -13,6 +13,7 @@ __all__ = [
     "PointSampler",
     "RandomScanner",
     "RandomStain",
+    "RandomTwoColours",
     "RandomView",
     "Split",
     "data_fingerprint",

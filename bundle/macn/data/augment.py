@@ -52,8 +52,35 @@ class RandomStain:
 
     def __call__(self, rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         dyes = TRICHROMES[rng.integers(len(TRICHROMES))] if rng.random() < self.trichrome else HAEMATOXYLIN_EOSIN
+        return recolour(rgb, self.vary(dyes, rng))
+
+    def vary(self, dyes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         dyes = (dyes + rng.normal(0, self.hue, (3, 3))) * self.strength ** rng.uniform(-1, 1, (3, 1))
-        return recolour(rgb, dyes * np.exp(rng.uniform(-np.log(self.fade), np.log(self.deepen))))
+        return dyes * np.exp(rng.uniform(-np.log(self.fade), np.log(self.deepen)))
+
+
+@dataclass(frozen=True)
+class RandomTwoColours:
+    """Like `stain`, but at times with a trichrome's red dye and fibre dye side by side in one patch.
+
+    The shapes are random, so that a network that learns from H&E takes a border between the two for no outline.
+    """
+
+    stain: RandomStain
+    chance: float = 0.3
+
+    def __call__(self, rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if rng.random() >= self.chance:
+            return self.stain(rgb, rng)
+        red, nuclei = TRICHROMES[rng.choice([0, 2])], TRICHROMES[rng.choice([0, 1, 2]), 0]
+        eosins = red[1], TRICHROMES[rng.choice([1, 3]), 1]
+        views = [recolour(rgb, dyes) for dyes in self.stain.vary(np.array([[nuclei, e, red[2]] for e in eosins]), rng)]
+        cells = rng.integers(3, 14)
+        field = cv2.resize(
+            rng.standard_normal((cells, cells), np.float32), rgb.shape[1::-1], None, 0, 0, cv2.INTER_CUBIC
+        )
+        share = np.clip((field + rng.normal(0, 0.5)) * rng.uniform(2, 12), 0, 1).astype(np.float32)
+        return cv2.blendLinear(views[0], views[1], share, 1 - share)
 
 
 @dataclass(frozen=True)

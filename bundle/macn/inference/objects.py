@@ -8,7 +8,7 @@ import shapely
 from shapely import Polygon, STRtree
 
 from macn.analysis.findings import CANDIDATE
-from macn.annotations import DUCT, TRACT, Shape, label_key
+from macn.annotations import DUCT, TRACT, VEIN, Shape, label_key
 from macn.geometry import grid, merge, outline
 from macn.inference.probabilities import Probabilities
 from macn.networks import Model
@@ -16,8 +16,8 @@ from macn.networks import Model
 # A lumen is part of its duct and a vein of its tract; a nodule ringed by fibrosis is larger, and stays a hole.
 _MAX_HOLE_UM2 = 100_000
 _OTHER_CLASS_THRESHOLD, _CANDIDATE_THRESHOLD = 0.5, 0.2
-# A disc 50 µm across: less than a duct, an artery and a vein take up together.
-_MIN_TRACT_UM2 = 2000
+# Discs 50 µm and 30 µm across.
+_MIN_UM2 = {label_key(TRACT): 2000, label_key(VEIN): 700}
 
 
 def find_structures(probabilities: Probabilities, model: Model) -> list[Shape]:
@@ -33,7 +33,7 @@ def find_other_classes(probabilities: Probabilities, model: Model) -> list[Shape
     """Tracts and other large structures, without specks and without the steps of their pixels."""
     shapes = []
     for plane, name in enumerate(model.classes[1:], 1):
-        large = replace(model, min_area_um2=_MIN_TRACT_UM2) if label_key(name) == label_key(TRACT) else model
+        large = replace(model, min_area_um2=_MIN_UM2.get(label_key(name), model.min_area_um2))
         for shape in find_objects(probabilities, large, plane):
             shapes.append(replace(shape, geometry=shape.geometry.simplify(probabilities.step)))
     return shapes

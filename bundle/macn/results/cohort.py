@@ -31,7 +31,7 @@ def write_cohort_tables(out: Path, failures: Sequence[Mapping[str, Any]] | None 
     Without `failures`, those of the last run stay.
     """
     check_cohort_tables(out)
-    with FileLock(out / ".lock"):
+    with FileLock(out / ".tables.lock"):
         failures = _last_failures(out) if failures is None else failures
         failed = {failure["folder"] for failure in failures}
         folders = [folder for folder in map(ResultFolder, sorted(out.iterdir())) if folder.owner]

@@ -110,7 +110,7 @@ class ResultFolder:
     def _read(self, name: str) -> dict[str, Any] | None:
         try:
             content = json.loads((self.path / name).read_bytes())
-        except (FileNotFoundError, NotADirectoryError, ValueError):
+        except (FileNotFoundError, NotADirectoryError, PermissionError, ValueError):
             return None
         if not isinstance(content, dict) or not isinstance(content.get("format_version"), int):
             return None

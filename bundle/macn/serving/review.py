@@ -58,7 +58,9 @@ def review_app(session: Review) -> FastAPI:
 
     @app.get("/")
     def page() -> Response:
-        return HTMLResponse(render("review.html", name=slide.path.name, mpp=slide.mpp))
+        return HTMLResponse(
+            render("review.html", name=slide.path.name, mpp=slide.mpp, notices=session.provenance["notices"])
+        )
 
     @app.get("/state")
     def counts() -> Response:

@@ -1,4 +1,4 @@
-"""Tiled pyramidal TIFFs that OpenSlide, QuPath and tifffile open. They carry a scale and no other metadata."""
+"""Tiled pyramidal TIFFs that OpenSlide, QuPath and tifffile open. They carry a scale and nothing from the scanner."""
 
 import math
 import zlib
@@ -25,7 +25,13 @@ _Tiles = Callable[[int, int, int], Iterator[Any]]
 
 
 def write_mask(
-    path: str | Path, polygons: Sequence[tuple[int, Polygon]], width: int, height: int, step: float, mpp: float
+    path: str | Path,
+    polygons: Sequence[tuple[int, Polygon]],
+    width: int,
+    height: int,
+    step: float,
+    mpp: float,
+    notices: Sequence[str] = (),
 ) -> None:
     """Write (value, polygon) pairs, later over earlier, as a lossless uint8 image of `width` x `height` pixels.
 
@@ -48,7 +54,10 @@ def write_mask(
         pixel = step * downsample
         return (tile(x * pixel, y * pixel, pixel) for y in range(0, rows, side) for x in range(0, columns, side))
 
-    _write_pyramid(path, tiles, (height, width), mpp, side, photometric="minisblack", compression="zlib")
+    description = " ".join(notices).encode("ascii", "replace") or None
+    _write_pyramid(
+        path, tiles, (height, width), mpp, side, photometric="minisblack", compression="zlib", description=description
+    )
 
 
 def write_slide(path: str | Path, rgb: np.ndarray, mpp: float) -> None:

@@ -17,6 +17,10 @@ def open_model(name: str | Path | None, threshold: float | None = None) -> Model
         raise ConfigError(f"threshold: {threshold!r} can't be used. Give a probability from 0.05 to below 1.")
     path = Path(str(name))
     if path.as_posix() == "starter":
+        if (path / "model.pt").exists():
+            raise ConfigError(
+                "starter: is both the starter model and a folder here. Give starter/model.pt, or rename it."
+            )
         model = load_model(STARTER)
     elif path.as_posix().startswith("models:/"):
         from macn.engine.runs import registered_model  # MLflow takes seconds to import.

@@ -69,18 +69,19 @@ def _writers(slide: Slide, findings: Findings, assessment: Assessment, provenanc
     ]
     mpp = provenance["model"]["mpp"] if provenance["model"] else max(slide.mpp, _MASK_MPP_OF_LABELS)
     raster = (*slide.size_at(mpp), mpp / slide.mpp, mpp)
+    notices = provenance["notices"]
     writers: dict[str, Writer] = {
-        "mask.tiff": lambda path: write_mask(path, [(1, duct.geometry) for duct in ducts], *raster),
-        "ducts.geojson": lambda path: write_geojson(path, ducts, slide.origin),
+        "mask.tiff": lambda path: write_mask(path, [(1, duct.geometry) for duct in ducts], *raster, notices),
+        "ducts.geojson": lambda path: write_geojson(path, ducts, slide.origin, notices),
         "ducts.csv": lambda path: write_csv(path, _DUCT_COLUMNS, duct_rows),
     }
     if findings.tracts_sought or structures:
         writers["tracts.csv"] = lambda path: write_csv(path, _TRACT_COLUMNS, tract_rows)
-        writers["structures.geojson"] = lambda path: write_geojson(path, structures, slide.origin)
+        writers["structures.geojson"] = lambda path: write_geojson(path, structures, slide.origin, notices)
     if labels := training_labels(assessment.items, findings):
         writers[REVIEWED_LABELS] = lambda path: write_geojson(path, labels, slide.origin)
     if "asap" in provenance["settings"]["formats"]:
-        writers[EXTRA_FORMATS["asap"]] = lambda path: write_asap(path, [*ducts, *structures])
+        writers[EXTRA_FORMATS["asap"]] = lambda path: write_asap(path, [*ducts, *structures], notices)
     if "nifti" in provenance["settings"]["formats"]:
         writers[EXTRA_FORMATS["nifti"]] = lambda path: write_nifti(path, ducts, *raster)
     return writers

@@ -19,7 +19,7 @@ _POSITIVE = {"epochs", "steps_per_epoch", "batch_size", "val_interval", "mpp", "
 
 
 def checked_settings(shipped: str) -> dict[str, Any]:
-    """Refuse unknown keys and unusable values in the running config; return its plain top-level values.
+    """Refuse unknown keys and unusable values in the running config; return its top-level values that refer to no others.
 
     Args:
         shipped: the file in configs/ that the config is, or is an overlay on.
@@ -32,7 +32,7 @@ def checked_settings(shipped: str) -> dict[str, Any]:
     return {
         key: _checked_value(key, value, defaults.get(key))
         for key, value in config.items()
-        if key not in _MONAI_KEYS and _is_plain(value)
+        if key not in (*_MONAI_KEYS, "settings") and _is_plain(value)
     }
 
 
@@ -73,7 +73,7 @@ def _parameters(target: str) -> set[str]:
 
 def _is_plain(value: Any) -> bool:
     if isinstance(value, Mapping):
-        return "_target_" not in value and all(map(_is_plain, value.values()))
+        return all(map(_is_plain, value.values()))
     if isinstance(value, list | tuple):
         return all(map(_is_plain, value))
     return not value.startswith(("$", "@")) if isinstance(value, str) else True

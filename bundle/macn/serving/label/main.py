@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import shapely
 from monailabel.interfaces.app import MONAILabelApp
 
@@ -87,7 +88,7 @@ class MacnApp(MONAILabelApp):
             slide = self.store.open(name)
             labelled = self.store.labels(name).region()
             if found := least_sure(self.served.inferer(), slide, labelled, side, _PLACES_TRIED // len(names)):
-                left, top = found[1].bounds[:2]
+                left, top = np.minimum(found[1].bounds[:2], np.maximum([slide.width - side, slide.height - side], 0))
                 box = [round(left - slide.origin[0]), round(top - slide.origin[1]), side, side]
                 offers.append({"id": name, "path": str(slide.path), "bbox": box, "uncertainty": found[0]})
         return max(offers, key=lambda offer: offer["uncertainty"], default={})
