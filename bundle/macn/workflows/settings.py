@@ -19,7 +19,7 @@ _POSITIVE = {"epochs", "steps_per_epoch", "batch_size", "val_interval", "mpp", "
 
 
 def checked_settings(shipped: str) -> dict[str, Any]:
-    """Refuse unknown keys and unusable values in the running config; return its top-level values that refer to no others.
+    """Refuse unknown keys and unusable values in the running config; return its top-level constants.
 
     Args:
         shipped: the file in configs/ that the config is, or is an overlay on.
