@@ -52,6 +52,9 @@ def test_the_labelling_loop(served, manifest, tmp_path):
     assert qupath.exists("b3") and not qupath.exists("b0")
     assert_agrees_with_segment(qupath, slides / "b3.tiff", model, tmp_path)
 
+    unsized = qupath.request("POST", "/infer/wsi/macn?image=b3").json()["annotations"]
+    assert len(unsized) == len(qupath.infer("b3"))
+
     slide, truth = open_slide(slides / "b3.tiff"), read_annotations(manifest.with_name("b3.geojson"))
     offer = qupath.next_sample("b3", 256)
     assert offer["bbox"][2:] == [256, 256] and offer["uncertainty"] > 0

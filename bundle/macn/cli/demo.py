@@ -11,7 +11,7 @@ def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets the slides, the model and the result.")] = Path("demo"),
     settings: SetOption = None,
 ) -> None:
-    """Draw synthetic biopsies, train on them and segment an unseen one."""
+    """Train and segment on synthetic biopsies."""
     from macn.workflows.demo import demo as run_demo
 
     scores, result = run_demo(out, **parse_settings(settings, "manifest", "out", "output_dir", "preset"))

@@ -10,7 +10,7 @@ def review(
     port: Annotated[int, typer.Option(metavar="N", help="By default any free one.", show_default=False)] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
 ) -> None:
-    """Accept or reject candidates, and look at the tracts without a duct."""
+    """Review candidates and ductless tracts in the browser."""
     from macn.serving.review import review as serve_review
 
     serve_review(result, slide, port, browser)

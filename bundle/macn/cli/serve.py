@@ -17,14 +17,14 @@ def serve(
         Path | None, typer.Option(metavar="DIR", help="Gets labels and models. By default SLIDES_DIR/macn.")
     ] = None,
 ) -> None:
-    """Run MONAI Label for QuPath: pre-annotate, correct, submit, retrain."""
+    """Run MONAI Label for QuPath. Pre-annotate, correct, submit, retrain."""
     from macn.serving.label.server import serve as run_server
 
     run_server(slides, model, port, mpp, work)
 
 
 def install_server() -> None:
-    """Install MONAI Label into this environment, for `macn serve`."""
+    """Install MONAI Label, for `macn serve`."""
     from macn.serving.label.install import install
 
     install()

@@ -21,7 +21,7 @@ def study(
     settings: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Train and compare MACN, the paper's baselines and its ablations. Run it again to resume."""
+    """Compare the paper's baselines and ablations. Run it again to resume."""
     from macn.workflows import study as workflow
 
     overrides = parse_settings(settings, "manifest", "out", "output_dir", "preset", "variants", "seeds")

@@ -1,4 +1,4 @@
-"""Starting MONAI Label with the MACN app, and with only the routes that it can serve safely."""
+"""Starting MONAI Label with the MACN app."""
 
 import json
 import logging
@@ -7,33 +7,9 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from fastapi import APIRouter, FastAPI
-from starlette.datastructures import MutableHeaders
-from starlette.types import ASGIApp, Receive, Scope, Send
-
 from macn.errors import ConfigError, MacnError
 from macn.files import exclusive
-from macn.serving.local import explain_errors, serve_locally
-
-log = logging.getLogger(__name__)
-
-_DATASTORE_ROUTES = {
-    "GET /datastore/",
-    "PUT /datastore/label",
-    *(f"{m} /datastore/image" for m in ("HEAD", "GET", "PUT")),
-}
-
-
-class _JsonByDefault:
-    """QuPath names no content type for its JSON, and FastAPI then takes it for text."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http":
-            MutableHeaders(scope=scope).setdefault("content-type", "application/json")
-        await self.app(scope, receive, send)
+from macn.serving.local import serve_locally
 
 
 def serve(slides: Path, model: str, port: int = 8000, mpp: float | None = None, work: Path | None = None) -> None:
@@ -55,20 +31,16 @@ def serve(slides: Path, model: str, port: int = 8000, mpp: float | None = None, 
             MONAI_LABEL_AUTO_UPDATE_SCORING="false",
             PYTHONPATH=os.environ.get("PYTHONPATH", str(Path(__file__).parents[3])),
         )
-        from monailabel.endpoints import activelearning, datastore, info, train, wsi_infer
+        from monailabel.endpoints import train
         from monailabel.interfaces.utils.app import app_instance
+
+        from macn.serving.label.routes import label_app
 
         app_instance().start()
         logging.getLogger("task_train").setLevel(logging.INFO)
-        stored = [r for r in datastore.router.routes if {f"{m} {r.path}" for m in r.methods} <= _DATASTORE_ROUTES]
-        app = FastAPI(openapi_url=None)
-        for router in (info.router, wsi_infer.router, train.router, activelearning.router, APIRouter(routes=stored)):
-            app.include_router(router)
-        explain_errors(app)
-        app.add_middleware(_JsonByDefault)
         try:
             serve_locally(
-                app, port, lambda address: print(f"MONAI Label is at {address}. End with Ctrl+C.", flush=True)
+                label_app(), port, lambda address: print(f"MONAI Label is at {address}. End with Ctrl+C.", flush=True)
             )
         finally:
             train.stop()
