@@ -31,6 +31,8 @@ def test_each_variant_is_another_method():
         parser["pretrained"] = False
         network = parser.get_parsed_content("network_def").eval()
         assert network(torch.zeros(1, 6, 64, 64)).shape == (1, 2, 64, 64)
+        with torch.no_grad():
+            assert network.segment(torch.zeros(1, 3, 64, 128), torch.zeros(1, 3, 64, 96)).shape == (1, 2, 64, 128)
         methods.add((repr(network.arguments), parser["gamma"]))
     assert len(methods) == len(VARIANTS) == 15
 

@@ -101,7 +101,7 @@ class MACN(Segmenter):
         assert self.context_pyramid is not None
         maps = self.encoder(context) if self.context_encoder is None else self.context_encoder(context)
         features = self.context_pyramid(maps[-1])
-        return crop_to_detail(features, like) if self.crop else features
+        return crop_to_detail(features, like) if self.crop else resize(features, like)
 
     def attention(self, pair: Tensor) -> Tensor | None:
         if self.context_pyramid is None or self.concatenate is not None:
