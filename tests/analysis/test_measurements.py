@@ -101,6 +101,13 @@ def test_only_what_was_reviewed_becomes_a_label(findings):
     assert [counted.contains(Point(place)) for place in places] == [True, True, True, False, False, False]
 
 
+def test_glass_and_portal_veins_are_no_central_veins(tmp_path):
+    slide = painted(tmp_path / "a.tiff", np.zeros((400, 400), bool))
+    veins = [Shape(VEIN, Point(x, 100).buffer(20), {"confidence": 0.9}) for x in (100, 300, 410)]
+    (kept,) = gather_findings(slide, [Shape(TRACT, box(50, 50, 150, 150)), *veins], True).of(VEIN)
+    assert kept.geometry == veins[1].geometry
+
+
 def test_real_stains_are_told_apart(real_data, tmp_path):
     scales = {"human-low-power": 2.0, "human-portal-1": 0.25, "human-portal-2": 0.25, "rodent-1": 0.5, "rodent-2": 0.5}
     slides = [open_slide(real_data / "trichrome" / f"{name}.png", mpp) for name, mpp in scales.items()]

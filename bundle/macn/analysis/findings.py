@@ -48,7 +48,8 @@ def gather_findings(slide: Slide, shapes: Sequence[Shape], tracts_sought: bool, 
     edge = tissue.boundary.buffer(_EDGE_UM / mpp, quad_segs=2)
     shapely.prepare(edge)
     tracts = _named([_measure_tract(tract, tissue, edge, mpp) for tract in by_class[TRACT]], "T")
-    sites = [*tracts, *_named(by_class[VEIN], "V")]
+    portal = shapely.union_all([tract.geometry for tract in tracts])
+    sites = [*tracts, *_named([vein for vein in by_class[VEIN] if _may_be_central(vein, tissue, portal)], "V")]
     known = {id(shape.geometry) for group in by_class.values() for shape in group}
     found = [*_named(ducts, ""), *sites, *by_class[IGNORE], *by_class[REGION], Shape(TISSUE, tissue)]
     found += [shape for shape in shapes if id(shape.geometry) not in known]
@@ -83,6 +84,13 @@ def _of_class(shapes: Sequence[Shape], name: str) -> list[Shape]:
 
 def _named(shapes: Sequence[Shape], prefix: str) -> list[Shape]:
     return [replace(shape, name=f"{prefix}{number}") for number, shape in enumerate(shapes, 1)]
+
+
+def _may_be_central(vein: Shape, tissue: Geometry, portal: Geometry) -> bool:
+    """To a model, glass and a portal vein look like the inside of a central one. A person's outline stands."""
+    if "confidence" not in vein.measurements:
+        return True
+    return vein.geometry.intersection(tissue).difference(portal).area > vein.geometry.area / 2
 
 
 def _measure_tract(tract: Shape, tissue: Geometry, edge: Geometry, mpp: float) -> Shape:
