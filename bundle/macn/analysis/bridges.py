@@ -26,13 +26,19 @@ class Bridge:
 
     @property
     def line(self) -> Geometry:
-        return shapely.shortest_line(*(end.geometry for end in self.ends))
+        return shapely.shortest_line(*(_body(end.geometry) for end in self.ends))
+
+
+def _body(site: Geometry) -> Geometry:
+    """A site without its thin arms: a model often outlines a septum as part of the tract that it leaves."""
+    radius = shapely.maximum_inscribed_circle(site).length / 3
+    return site.buffer(-radius, quad_segs=3).buffer(radius, quad_segs=3)
 
 
 def find_bridges(collagen: Geometry, sites: Sequence[Shape], mpp: float) -> list[Bridge]:
     """A band that meets several sites counts as the fewest bridges that join them."""
     rim = _RIM_UM / mpp
-    rims = STRtree(shapely.buffer([site.geometry for site in sites], rim, quad_segs=2))
+    rims = STRtree(shapely.buffer([_body(site.geometry) for site in sites], rim, quad_segs=2))
     bands = merge(shapely.buffer(shapely.get_parts(collagen), _MAX_BREAK_UM / 2 / mpp, join_style="mitre"))
     pairs: set[tuple[int, int]] = set()
     for band in bands:

@@ -16,6 +16,7 @@ from macn.files import atomic, home
 
 # Under `python -m monai.bundle`, MLflow is imported before this package has turned telemetry off.
 set_telemetry_client()
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 
 
 def tracking_uri() -> str:
