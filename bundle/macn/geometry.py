@@ -68,6 +68,11 @@ def squares(area: Geometry, side: float) -> list[Polygon]:
     return [shapely.box(x * side, y * side, (x + 1) * side, (y + 1) * side) for y, x in sorted(found)]
 
 
+def box_sides(geometry: Geometry) -> np.ndarray:
+    """The side lengths of the smallest rectangle, at any angle, that holds the geometry."""
+    return np.linalg.norm(np.diff(shapely.get_coordinates(shapely.oriented_envelope(geometry)), axis=0), axis=1)
+
+
 def random_point(polygon: Geometry, rng: np.random.Generator) -> np.ndarray:
     """An (x, y) drawn evenly from a polygon; from a sliver, some point on it."""
     left, top, right, bottom = polygon.bounds

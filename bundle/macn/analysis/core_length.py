@@ -9,7 +9,7 @@ from shapely import Geometry, LineString, Polygon
 from shapely.ops import substring
 from skimage.graph import MCP_Geometric, route_through_array
 
-from macn.geometry import grid, polygons_of, rasterize
+from macn.geometry import box_sides, grid, polygons_of, rasterize
 
 _MAX_CORE_WIDTH_UM = 2500
 _MIN_PIECE_UM2 = 50_000
@@ -29,8 +29,7 @@ def core_lengths_mm(tissue: Geometry, mpp: float) -> list[float] | None:
 def _length(piece: Polygon, radius: float) -> float:
     middle = _middle_line(piece)
     if middle.length < 5 * radius:
-        corners = shapely.get_coordinates(shapely.oriented_envelope(piece))
-        return float(np.linalg.norm(np.diff(corners, axis=0), axis=1).max())
+        return float(box_sides(piece).max())
     # Near its ends the line swerves into a corner, so there it is replaced by a straight run to the edge.
     trunk = substring(middle, 1.5 * radius, -1.5 * radius)
     length = trunk.simplify(radius / 5).length

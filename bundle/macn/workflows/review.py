@@ -46,10 +46,10 @@ class Review:
         assert stored is not None
         self.folder, (self.findings, self.provenance) = folder, stored
         path = Path(slide or folder.slide_path or "")
-        if not path.is_file() or fingerprint(path) != folder.owner:
+        if not path.is_file() or (identity := fingerprint(path)) != folder.owner:
             raise SlideError(f"{path}: is missing, or not the slide of this result. Give that slide with --slide.")
         self.slide = open_slide(path, self.findings.mpp)
-        folder.claim(fingerprint(path), self.slide.path)
+        folder.claim(identity, self.slide.path)
         self.decisions = load_decisions(folder)
         self.assessment = assess(self.findings, self.decisions)
         self._lock = threading.RLock()
