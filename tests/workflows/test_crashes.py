@@ -56,8 +56,11 @@ def wait_for(path, process):
         time.sleep(0.002)
 
 
-def kill_at_random(launch, tmp_path, first_file):
-    """Yield the undisturbed job's folder, then a fresh one after each of KILLS kills, spread over the job's work."""
+def kill_at_random(launch, tmp_path, first_file, midway_file):
+    """Yield the undisturbed job's folder, then a fresh one after each kill.
+
+    The first kill comes as soon as `midway_file` exists, however busy the machine is. The others are spread by time.
+    """
     process = launch(tmp_path / "undisturbed")
     wait_for(tmp_path / "undisturbed" / first_file, process)
     began = time.monotonic()
@@ -67,8 +70,8 @@ def kill_at_random(launch, tmp_path, first_file):
     for attempt in range(KILLS):
         out = tmp_path / f"killed {attempt}"
         process = launch(out)
-        wait_for(out / first_file, process)
-        time.sleep(duration * (attempt + rng.random()) / KILLS)
+        wait_for(out / (first_file if attempt else midway_file), process)
+        time.sleep(attempt and duration * (attempt - rng.random()) / (KILLS - 1))
         process.kill()
         process.join()
         yield out
@@ -88,7 +91,7 @@ def result(folder):
 
 def test_killed_segmentations(start, manifest, trained, tmp_path):
     slide = manifest.with_name("b3.tiff")
-    folders = kill_at_random(lambda out: start(macn.segment, slide, trained, out), tmp_path, "b3")
+    folders = kill_at_random(lambda out: start(macn.segment, slide, trained, out), tmp_path, "b3", "b3/.macn.json")
     expected, interrupted = result(next(folders) / "b3"), 0
     for out in folders:
         if (out / "b3" / "summary.json").exists():
@@ -106,7 +109,7 @@ def test_killed_trainings(start, manifest, trained, tmp_path):
     def launch(out):
         return start(macn.train, manifest, out, TINY, epochs=3, validation_mm2=0.05, experiment="killed")
 
-    folders = kill_at_random(launch, tmp_path, ".lock")
+    folders = kill_at_random(launch, tmp_path, ".lock", "last.pt")
     expected = sha256(next(folders) / "model.pt")
     for out in folders:
         finish(launch(out))
