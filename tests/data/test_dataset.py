@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+from scipy.ndimage import distance_transform_edt
 from shapely import Point, box
 from torch.utils.data import DataLoader
 
@@ -10,12 +11,13 @@ from macn.data import (
     PointSampler,
     RandomScanner,
     RandomStain,
+    RandomStructures,
     RandomTwoColours,
     RandomView,
     load_cases,
 )
 from macn.geometry import grid
-from tests.tiny import disc, labelled, painted
+from tests.tiny import DARK, PINK, disc, labelled, painted
 
 SIZE = (1000, 3000)
 
@@ -82,3 +84,22 @@ def test_touching_ducts_are_taught_apart(tmp_path):
     for gap_px, objects in ((0, 1), (3, 2)):
         label = PairDataset(PointSampler(cases, 1, 0, 0), 1.0, 256, gap_px=gap_px)[0]["label"][0]
         assert cv2.connectedComponents((label == 1).astype(np.uint8))[0] == 1 + objects
+
+
+@pytest.mark.parametrize("mpp", [0.25, 0.6, 1.4])
+def test_drawn_ducts_are_labelled_and_real_ones_untouched(mpp):
+    side = round(150 / mpp)
+    real = disc((side, side), side / 4, side / 4, 10 / mpp)
+    rgb, drawn = np.where(real[..., None], DARK, PINK).astype(np.uint8), 0
+    for seed in range(6):
+        for structures in (RandomStructures(0, 1), RandomStructures(1, 0)):
+            labels = real[None].astype(np.uint8)
+            changed = abs(structures(rgb, labels, mpp, np.random.default_rng(seed)) - rgb.astype(int)).max(2) > 2
+            added = (labels[0] == 1) & ~real
+            assert not changed[real].any() and labels[0, real].all()
+            if structures.duct:
+                assert not changed[distance_transform_edt(~added) * mpp > 3].any()
+                drawn += changed[added].any()
+            else:
+                assert changed.any() and not added.any()
+    assert drawn >= 4

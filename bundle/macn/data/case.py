@@ -18,7 +18,8 @@ from macn.errors import ConfigError
 from macn.geometry import common_area, merge, rasterize
 from macn.slides import Slide, find_tissue, fingerprint
 
-UNLABELLED = 255
+# Beside 0 and 1: background between two close objects, and pixels that count for nothing.
+GAP, UNLABELLED = 2, 255
 # Somebody who outlines this little chose it for its tissue; in more, glass is worth finding and skipping.
 _ALL_TISSUE_MM2 = 1.0
 

@@ -4,8 +4,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from macn.data import UNLABELLED
+from macn.data import GAP, UNLABELLED
 from macn.networks import class_logits
+
+# Gaps are a few pixels, but a missed one costs a whole object.
+_GAP_WEIGHT = 10
 
 
 class FocalLoss(nn.Module):
@@ -26,7 +29,8 @@ class FocalLoss(nn.Module):
         # (1 - p_t)^gamma through logarithms: the power's own gradient is infinite at p_t = 1 when gamma < 1.
         focal = -torch.exp(self.gamma * functional.logsigmoid(-towards_truth)) * functional.logsigmoid(towards_truth)
         pixels = (0, 2, 3)
-        losses = (focal * counted).sum(pixels) / counted.sum(pixels).clamp(min=1)
+        weights = torch.where(labels == GAP, _GAP_WEIGHT, counted.float())
+        losses = (focal * weights).sum(pixels) / counted.sum(pixels).clamp(min=1)
         if self.dice_weight:
             predicted = odds.sigmoid() * counted
             dice = (2 * (predicted * truth).sum(pixels) + 1) / (predicted.sum(pixels) + truth.sum(pixels) + 1)
