@@ -15,6 +15,7 @@ output_dir: null
 device: $macn.networks.best_device()
 mixed_precision: true
 runtime: auto
+shortcuts: true
 
 # MONAI's workflow properties ask for these two.
 bundle_root: .
@@ -43,6 +44,7 @@ inferer:
     device: "@device"
     mixed_precision: "@mixed_precision"
     runtime: "@runtime"
+    shortcuts: "@shortcuts"
     progress: true
 key_metric:
   iou:
@@ -60,9 +62,9 @@ evaluator:
 
 initialize:
   - "@settings"
-  - $macn.engine.distributed.start()
+  - $macn.distributed.start()
 evaluation:
   - $macn.workflows.evaluation.score(@evaluator, @key_metric#iou, @dataset, @dataset_dir, @label_map, @output_dir)
 run: "%evaluation"
 finalize:
-  - $macn.engine.distributed.stop()
+  - $macn.distributed.stop()

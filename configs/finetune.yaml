@@ -12,6 +12,7 @@ patch_px: $@initial.patch_px
 tile_px: $@initial.tile_px
 halo_px: $@initial.halo_px
 min_area_um2: $@initial.min_area_um2
+shortcuts: $list(@initial.shortcuts.checks)
 model#provenance:
   initial_model_sha256: $@initial.sha256
 # Labels of the first class are enough. The others are learned from the slides that have them.

@@ -2,7 +2,7 @@
 #   python -m monai.bundle run inference --config_file configs/inference.yaml --model FILE --slides PATH --output_dir D
 imports:
   - $import macn
-  - $import macn.engine
+  - $import macn.distributed
   - $import macn.networks
 
 model: models/model.pt
@@ -17,6 +17,7 @@ stain: auto
 device: $macn.networks.best_device()
 mixed_precision: true
 runtime: auto
+shortcuts: true
 
 # MONAI's workflow properties ask for these two.
 bundle_root: .
@@ -42,6 +43,7 @@ inferer:
   device: "@device"
   mixed_precision: "@mixed_precision"
   runtime: "@runtime"
+  shortcuts: "@shortcuts"
   progress: true
 evaluator:
   _target_: macn.workflows.segmentation.Cohort
@@ -56,9 +58,9 @@ evaluator:
 
 initialize:
   - "@settings"
-  - $macn.engine.distributed.start()
+  - $macn.distributed.start()
 inference:
   - $@evaluator.run()
 run: "%inference"
 finalize:
-  - $macn.engine.distributed.stop()
+  - $macn.distributed.stop()

@@ -2,12 +2,12 @@
 #   torchrun --nproc-per-node 4 -m monai.bundle run training \
 #     --config_file "['configs/train.yaml','configs/multi_gpu_train.yaml']" --manifest M --output_dir D
 network:
-  _target_: macn.engine.distributed.data_parallel
+  _target_: macn.distributed.data_parallel
   # The optimiser puts the network on its device and freezes layers, which must come before it is wrapped.
   _requires_: "@optimizer"
   network: "@network_def"
 
 +initialize:
-  - $macn.engine.distributed.start()
+  - $macn.distributed.start()
 finalize:
-  - $macn.engine.distributed.stop()
+  - $macn.distributed.stop()

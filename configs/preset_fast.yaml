@@ -14,9 +14,10 @@ halo_px: 32
 gap_px: 3.0
 thresholds: [0.3, 0.5, 0.7, 0.85]
 validation_mm2: 4.0
+shortcuts: [tiles]
 
 epochs: 4
-steps_per_epoch: 350
+steps_per_epoch: 600
 learning_rate: 0.002
 encoder_rate_factor: 0.25
 freeze_depthwise: true
@@ -25,6 +26,8 @@ dice_weight: 1.0
 hard_negative_share: 0.25
 
 view: {_target_: macn.data.RandomView, any_angle: true, zoom: 1.5, stretch: 1.25}
+structures: {_target_: macn.data.RandomStructures}
 augmentations:
-  - {_target_: macn.data.RandomStain, fade: 2.0, deepen: 1.5, trichrome: 0.25}
+  - _target_: macn.data.RandomTwoColours
+    stain: {_target_: macn.data.RandomStain, fade: 2.0, deepen: 1.5, trichrome: 0.15}
   - {_target_: macn.data.RandomScanner, denoise: 0.3}

@@ -1,6 +1,5 @@
 # The paper's recipe on a small encoder, for running its study on a CPU. An overlay on train.yaml.
 encoder: efficientnet_b0.ra_in1k
-frozen_norm: "@pretrained"
 network_def#encoder_options: {output_stride: 16}
 network_def#width: 64
 network_def#rates: [1, 2, 3]
@@ -10,6 +9,7 @@ mpp: 0.6
 patch_px: 128
 tile_px: 256
 validation_mm2: 4.0
+shortcuts: [tiles]
 
 epochs: 2
 steps_per_epoch: 300

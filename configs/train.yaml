@@ -22,6 +22,7 @@ halo_px: 32
 gap_px: 0.0
 thresholds: [0.5]
 min_area_um2: 30.0
+shortcuts: [tiles, screen, int8]
 
 # Training
 encoder: resnet101
@@ -69,6 +70,7 @@ split:
   max_mm2: "@validation_mm2"
 view:
   _target_: macn.data.RandomView
+structures: null
 augmentations: []
 
 network_def:
@@ -128,6 +130,13 @@ mlflow_run:
   settings: "@settings"
   experiment: "@experiment"
   run_name: "@run_name"
+shortcut_check:
+  _target_: macn.workflows.training.ShortcutCheck
+  names: "@shortcuts"
+  split: "@split"
+  manifest: "@dataset_dir"
+  settings: "@settings"
+  device: "@device"
 
 train:
   dataset:
@@ -141,6 +150,7 @@ train:
     view: "@view"
     augmentations: "@augmentations"
     gap_px: "@gap_px"
+    structures: "@structures"
   batches:
     _target_: macn.engine.StepBatches
     batch_size: "@batch_size"
@@ -209,5 +219,5 @@ initialize:
 # The split comes first, so that a faulty manifest is reported before any weights are fetched.
 training:
   - "@split"
-  - $macn.workflows.training.fit(@train#trainer, @mlflow_run)
+  - $macn.workflows.training.fit(@train#trainer, @mlflow_run, @shortcut_check)
 run: "%training"

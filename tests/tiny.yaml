@@ -10,6 +10,7 @@ mpp: 1.5
 patch_px: 64
 tile_px: 128
 halo_px: 16
+shortcuts: []
 epochs: 2
 steps_per_epoch: 3
 batch_size: 4

@@ -11,7 +11,7 @@ from macn.geometry import polygons_of, random_point
 from macn.slides import Slide
 
 # A slide is unfamiliar when its typical patch is further than this from every remembered one, in units of `_SCALES`.
-UNFAMILIAR_DISTANCE = 1.0
+_UNFAMILIAR_DISTANCE = 1.0
 
 _PATCH_PX, _MPP = 64, 1.0
 # A difference that the eye just notices in: median L, a and b, their spread, and the logarithm of fine contrast.
@@ -36,6 +36,10 @@ def describe_tissue(areas: Sequence[tuple[Slide, Geometry]], patches: int) -> li
             contrast = np.abs(cv2.Laplacian(lab[..., 0], cv2.CV_32F))[stained].mean()
             described.append([*np.median(lab[stained], axis=0), *lab[stained].std(axis=0), np.log1p(contrast)])
     return np.round(np.array(described, float), 2).tolist()
+
+
+def is_unfamiliar(distance: float | None) -> bool:
+    return (distance or 0) > _UNFAMILIAR_DISTANCE
 
 
 def unfamiliarity(remembered: Sequence[Sequence[float]], slide: Slide, tissue: Geometry) -> float | None:

@@ -9,6 +9,7 @@ import typer
 
 import macn
 from macn.cli import compare, demo, evaluate, export, inspect, report, review, segment, serve, study, train
+from macn.cli.startup import OWN_PROCESS
 from macn.errors import MacnError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -36,6 +37,6 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="macn")
+        app(prog_name="macn", obj=OWN_PROCESS)
     except MacnError as error:
         sys.exit(f"Error: {error}")

@@ -5,9 +5,11 @@ import typer
 
 import macn
 from macn.cli.options import ModelOption, MppOption, SetOption, parse_settings
+from macn.cli.startup import import_for_segmenting
 
 
 def segment(
+    context: typer.Context,
     slides: Annotated[list[Path], typer.Argument(help="Slides, folders of slides, or manifests.")],
     model: ModelOption,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a folder for each slide, and cohort.csv.")],
@@ -23,4 +25,5 @@ def segment(
     """Find the ducts in whole slides. Finished slides are skipped and an interrupted one is resumed."""
     overrides = parse_settings(settings, "slides", "model", "out", "output_dir", "mpp", "formats")
     overrides |= {"tracts": tracts} if tracts else {}
+    import_for_segmenting(context)
     macn.segment(slides, model, out, mpp, formats=formats or [], **overrides)

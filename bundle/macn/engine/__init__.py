@@ -1,6 +1,5 @@
 """What the bundle's configs hand to MONAI's trainer and evaluator."""
 
-from macn.engine import distributed
 from macn.engine.batches import StepBatches, pair_loader
 from macn.engine.checkpoints import Checkpoints
 from macn.engine.evaluation import CaseInferer, PooledScores, case_batches, prepare_cases
@@ -24,7 +23,6 @@ __all__ = [
     "WeightAverage",
     "adamw",
     "case_batches",
-    "distributed",
     "pair_loader",
     "prepare_cases",
 ]

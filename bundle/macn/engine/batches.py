@@ -10,9 +10,9 @@ import torch
 from ignite.engine import Engine, Events
 from torch.utils.data import DataLoader
 
+from macn import distributed
 from macn.data import PairDataset
 from macn.data.sampling import Place
-from macn.engine import distributed
 from macn.engine.hard_negatives import HardNegatives
 
 

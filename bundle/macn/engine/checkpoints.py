@@ -10,9 +10,9 @@ from typing import Any
 from ignite.engine import Engine, Events
 
 import macn
+from macn import distributed
 from macn.analysis.appearance import describe_tissue
 from macn.data import Split, data_fingerprint
-from macn.engine import distributed
 from macn.engine.evaluation import PooledScores, flat_scores
 from macn.engine.hard_negatives import HardNegatives
 from macn.engine.optimization import WeightAverage
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 # These may differ when a run is resumed. None of them goes into the model file, as paths can name patients.
 _FREE = {"epochs", "workers", "device", "manifest", "output_dir", "dataset_dir", "bundle_root", "initial_model"}
-_FREE |= {"run_name", "experiment", "val_interval"}
+_FREE |= {"run_name", "experiment", "val_interval", "shortcuts"}
 
 
 class Checkpoints:

@@ -9,8 +9,8 @@ from ignite.engine import Engine, Events
 from monai.inferers import Inferer
 from shapely import STRtree
 
+from macn import distributed
 from macn.data import Case
-from macn.engine import distributed
 from macn.inference import Probabilities, SlideInferer, find_objects
 from macn.metrics import Counts, Truth, compare, pool
 from macn.networks import Model
@@ -65,7 +65,8 @@ class PooledScores:
 
     def _count(self, evaluator: Any) -> None:
         for case, probabilities in zip(evaluator.state.batch, evaluator.state.output["pred"], strict=True):
-            counts = {t: count_case(case, probabilities, replace(self.model, threshold=t)) for t in self.thresholds}
+            models = (replace(self.model, threshold=threshold) for threshold in self.thresholds)
+            counts = {m.threshold: count_case(case, predicted_objects(probabilities, m)) for m in models}
             self._slides.append((case.slide.path.name, case.patient, counts))
             probabilities.close()
 
@@ -90,17 +91,20 @@ class PooledScores:
         evaluator.state.metrics[name] = totals[best]["pixel"]["iou"] or 0.0
 
 
-def count_case(case: Case, probabilities: Probabilities, model: Model) -> list[Counts]:
+def predicted_objects(probabilities: Probabilities, model: Model) -> STRtree:
+    return STRtree([shape.geometry for shape in find_objects(probabilities, model)])
+
+
+def count_case(case: Case, predictions: STRtree) -> list[Counts]:
     """The counts of each separate labelled region."""
-    predictions = STRtree([shape.geometry for shape in find_objects(probabilities, model)])
     truth = Truth(case.objects[0], case.doubtful, case.landmarks, case.tissue, case.slide.mpp)
     return [compare(predictions, truth, part) for part in case.parts.geometries]
 
 
 def quick_scores(inferer: SlideInferer, cases: Sequence[Case]) -> dict[str, Any]:
     """Pooled scores as validation gets them, without an evaluator."""
-    found = CaseInferer(inferer, whole_slide_tiles=False)
-    return pool(part for case in cases for part in count_case(case, found([case])[0], inferer.model)).scores()
+    found = (predicted_objects(inferer(case.slide, case.tissue), inferer.model) for case in cases)
+    return pool(part for counts in map(count_case, cases, found) for part in counts).scores()
 
 
 def flat_scores(result: dict[str, Any]) -> dict[str, float]:

@@ -6,7 +6,7 @@ from typing import Any
 from ignite.engine import Engine, Events
 from ignite.handlers import ProgressBar
 
-from macn.engine import distributed
+from macn import distributed
 from macn.engine.evaluation import PooledScores
 
 log = logging.getLogger(__name__)

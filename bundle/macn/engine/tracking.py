@@ -13,8 +13,9 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 from mlflow.utils.time import get_current_time_millis
 
+from macn import distributed
 from macn.data import PairDataset, PointSampler, Split
-from macn.engine import distributed, store
+from macn.engine import store
 from macn.engine.checkpoints import Checkpoints
 from macn.engine.evaluation import flat_scores
 from macn.engine.examples import draw_pairs

@@ -1,35 +1,45 @@
 """Running a network over a slide."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
+import cv2
 import numpy as np
 import shapely
 import torch
 from shapely import Geometry
 from tqdm import tqdm
 
+from macn.analysis.appearance import is_unfamiliar, unfamiliarity
 from macn.errors import ModelError
-from macn.geometry import common_area
+from macn.geometry import common_area, squares
 from macn.inference.probabilities import Probabilities
-from macn.inference.runtimes import Runtime, check_runtime, choose_runtime
-from macn.inference.tiling import Tile, batches, plan_tiles
-from macn.networks import Model, best_device
+from macn.inference.runtimes import Runtime, check_runtime, choose_runtime, uses_int8
+from macn.inference.screening import worth_a_look
+from macn.inference.tiling import Tile, Tiler, batches
+from macn.networks import Model, Shortcuts, best_device
 from macn.slides import Slide, split_views
 
 _BATCH_PX = {"cpu": 512 * 512, "cuda": 2048 * 1024}
-_READERS = {"cpu": 1, "cuda": 8}
+_READERS = {"cpu": 2, "cuda": 8}
 # An object at the edge of what was asked for is followed this far beyond it.
 _RIM_UM = 16
 
 Views = tuple[np.ndarray, np.ndarray]
+T, U = TypeVar("T"), TypeVar("U")
 
 
 class SlideInferer:
-    """The one path from slide to probabilities, for validation, evaluation and segmentation alike."""
+    """The one path from slide to probabilities, for validation, evaluation and segmentation alike.
+
+    Args:
+        shortcuts: take those that passed the check on the model's validation data.
+    """
 
     def __init__(
         self,
@@ -38,12 +48,17 @@ class SlideInferer:
         mixed_precision: bool = True,
         progress: bool = False,
         runtime: str = "auto",
+        shortcuts: bool = True,
     ) -> None:
         check_runtime(runtime)
-        self.runtime = runtime
-        self.model, self.mixed_precision, self.progress = model, mixed_precision, progress
+        self.model = model if shortcuts else replace(model, shortcuts=Shortcuts())
+        self.runtime, self.mixed_precision, self.progress = runtime, mixed_precision, progress
         self.device = torch.device(device or best_device())
-        model.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        screen, tile_px = self.model.shortcuts.screen, self.model.shortcuts.tile_px or model.tile_px
+        self._screen = screen and SlideInferer(screen, self.device, mixed_precision, progress, runtime)
+        # Few tile sizes, because the convolution library prepares and keeps code for each.
+        multiple = model.network.size_multiple * max(1, tile_px // (8 * model.network.size_multiple))
+        self.tiler = Tiler(tile_px, model.halo_px, model.patch_px, multiple)
 
     def __call__(
         self, slide: Slide, area: Geometry, only: Geometry | None = None, journal: Path | None = None
@@ -54,33 +69,47 @@ class SlideInferer:
             only: run just those of `area`'s tiles that are near this, which gives there what a full run gives.
             journal: a file to keep the tiles in. Tiles that it already holds are not run again.
         """
-        model = self.model
-        probabilities = Probabilities(model.mpp / slide.mpp, journal)
-
-        def scaled(geometry: Geometry) -> Geometry:
-            rimmed = shapely.transform(geometry, lambda points: points / probabilities.step).buffer(
-                _RIM_UM / model.mpp, quad_segs=1
-            )
-            return common_area(rimmed, shapely.box(0, 0, *slide.size_at(model.mpp)))
-
-        # Few tile sizes, because the convolution library prepares and keeps code for each.
-        multiple = model.network.size_multiple * max(1, model.tile_px // (4 * model.network.size_multiple))
-        tiles = plan_tiles(scaled(area), model.tile_px, model.halo_px, model.patch_px, multiple)
-        if only is not None:
-            near = shapely.STRtree([tile.core for tile in tiles]).query(scaled(only), predicate="intersects")
-            tiles = [tiles[i] for i in sorted(near)]
+        tiles = self._plan(slide, area, only)
+        probabilities = Probabilities(self.model.mpp / slide.mpp, journal)
         # Batches are formed before finished ones are dropped, so a resumed run does the same arithmetic.
         done = probabilities.corners()
         todo = [b for b in batches(tiles, _BATCH_PX[self.device.type]) if any((t.x, t.y) not in done for t in b)]
+        if not todo:
+            return probabilities
         bar = tqdm(todo, slide.path.name, unit="batch", leave=False, disable=None if self.progress else True)
         reads = _ahead(lambda batch: self._read(slide, batch), todo, _READERS[self.device.type])
-        for batch, views in zip(bar, reads, strict=True):
-            halo = model.halo_px
+        halo = self.model.halo_px
+        for batch, predicted in zip(bar, _ahead(self._predict, reads, self._run.lanes), strict=True):
             probabilities.add(
                 (tile.x, tile.y, planes[:, halo : halo + tile.height, halo : halo + tile.width])
-                for tile, planes in zip(batch, self._predict(*views), strict=True)
+                for tile, planes in zip(batch, predicted, strict=True)
             )
         return probabilities
+
+    def shortcuts_on(self, slide: Slide, area: Geometry) -> list[str]:
+        """A screen's check says nothing about unfamiliar tissue, and what it passes over is never looked at again."""
+        taken = {
+            "tiles": self.model.shortcuts.tile_px,
+            "screen": self._screen and not is_unfamiliar(unfamiliarity(self.model.appearance, slide, area)),
+            "int8": uses_int8(self.model, self.device, self.runtime),
+        }
+        return [name for name, is_taken in taken.items() if is_taken]
+
+    def _plan(self, slide: Slide, area: Geometry, only: Geometry | None) -> list[Tile]:
+        mpp = self.model.mpp
+        step, rim = mpp / slide.mpp, _RIM_UM / mpp
+
+        def scaled(geometry: Geometry) -> Geometry:
+            rimmed = shapely.transform(geometry, lambda points: points / step).buffer(rim, quad_segs=1)
+            return common_area(rimmed, shapely.box(0, 0, *slide.size_at(mpp)))
+
+        cells = squares(scaled(area if only is None else only), self.tiler.cell_px)
+        if self._screen and "screen" in self.shortcuts_on(slide, area):
+            near = shapely.transform(shapely.union_all(shapely.buffer(cells, rim, quad_segs=1)), lambda p: p * step)
+            screened = self._screen(slide, area, None if only is None else near)
+            area = worth_a_look(screened, len(self._screen.model.classes))
+            screened.close()
+        return self.tiler.plan(scaled(area), cells)
 
     def _read(self, slide: Slide, batch: list[Tile]) -> Views:
         """The context reaches as far beyond a tile as it reached beyond a training patch."""
@@ -98,19 +127,20 @@ class SlideInferer:
     def _run(self) -> Runtime:
         return choose_runtime(self.model, self.device, self.mixed_precision, self.runtime)
 
-    def _predict(self, detail: np.ndarray, context: np.ndarray) -> np.ndarray:
-        probabilities = self._run(detail, context)
+    def _predict(self, views: Views) -> np.ndarray:
+        probabilities = self._run(*views)
         if not np.isfinite(probabilities.sum()):
             raise ModelError("The network's output is not a number. Train it again with a lower `learning_rate`.")
-        return np.rint(255 * probabilities).astype(np.uint8)
+        rows = probabilities.reshape(-1, probabilities.shape[-1])
+        return cv2.convertScaleAbs(rows, alpha=255).reshape(probabilities.shape)
 
 
-def _ahead(read: Callable[[list[Tile]], Views], todo: list[list[Tile]], threads: int) -> Iterator[Views]:
-    """Read in the background, but never more than a few batches ahead of the network."""
+def _ahead(work: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
+    """Like `map`, in the background, but never more than a few items ahead of the caller."""
     with ThreadPoolExecutor(threads) as pool:
-        waiting: deque[Future[Views]] = deque()
-        for batch in todo:
-            waiting.append(pool.submit(read, batch))
+        waiting: deque[Future[U]] = deque()
+        for item in items:
+            waiting.append(pool.submit(work, item))
             if len(waiting) > threads:
                 yield waiting.popleft().result()
         for future in waiting:

@@ -1,4 +1,4 @@
-"""What runs the network: ONNX Runtime for a saved model on a CPU without bfloat16, and torch otherwise."""
+"""What runs the network: on a CPU, ONNX Runtime in int8 or float32, unless torch is quicker in bfloat16."""
 
 import logging
 from contextlib import suppress
@@ -22,6 +22,8 @@ RUNTIMES = ("auto", "torch")
 
 
 class Runtime(Protocol):
+    lanes: int  # How many calls it is best given at once.
+
     def __call__(self, detail: np.ndarray, context: np.ndarray) -> np.ndarray:
         """From uint8 (batch, height, width, 3) views to (batch, classes, height, width) probabilities."""
         ...
@@ -29,12 +31,18 @@ class Runtime(Protocol):
 
 def choose_runtime(model: Model, device: torch.device, mixed_precision: bool, name: str) -> Runtime:
     """A model that has no file is still being trained, so there is nothing to compile."""
+    if uses_int8(model, device, name):
+        return _Onnx(model, model.shortcuts.int8)
     if name == "auto" and device.type == "cpu" and model.sha256 and not (mixed_precision and has_bf16(device)):
         try:
-            return _Onnx(model)
+            return _cached_onnx(model)
         except Exception as error:  # Any timm encoder may come here, and exporters raise errors of their own.
             log.warning("ONNX Runtime can't run this network (%.100s); torch does, more slowly.", str(error).strip())
     return _Torch(model, device, mixed_precision)
+
+
+def uses_int8(model: Model, device: torch.device, name: str) -> bool:
+    return name == "auto" and device.type == "cpu" and model.shortcuts.int8 is not None
 
 
 def check_runtime(name: str) -> None:
@@ -53,8 +61,11 @@ class _Probabilities(nn.Module):
 
 
 class _Torch:
+    lanes = 1
+
     def __init__(self, model: Model, device: torch.device, mixed_precision: bool) -> None:
         self.network, self.device, self.mixed_precision = _Probabilities(model.network), device, mixed_precision
+        self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def __call__(self, detail: np.ndarray, context: np.ndarray) -> np.ndarray:
         with torch.no_grad(), autocast(self.device, self.mixed_precision):
@@ -63,43 +74,47 @@ class _Torch:
 
 
 class _Onnx:
-    """It folds batch norm and activations into the convolutions, but has no bfloat16.
+    """It folds batch norm and activations into the convolutions, but has no bfloat16."""
 
-    Tracing takes seconds, so its result is kept.
-    """
-
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, graph: bytes | None) -> None:
         import onnxruntime
 
-        cached = home() / "cache" / f"{str(model.sha256)[:24]}-{macn.__version__}-{version('timm')}.onnx"
-        traced = cached.read_bytes() if (known := cached.exists()) else _trace(model)
+        # Tiles side by side keep cores busier than one tile on all of them, but each needs its own memory.
+        threads = torch.get_num_threads()
+        self.lanes = min(threads, 2 if (model.shortcuts.tile_px or model.tile_px) > 512 else 4)
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
+        options.intra_op_num_threads = threads - self.lanes + 1
         # Idle threads must leave their cores to the slide reader, and plans for one tile size don't serve the next.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.enable_mem_pattern = False
-        self.session = onnxruntime.InferenceSession(traced, options, ["CPUExecutionProvider"])
-        if not known:
-            self._check(model)
-            # Another process may be writing the same, or the folder may be read-only.
-            with suppress(OutputError), exclusive(cached.parent), atomic(cached) as scratch:
-                scratch.write_bytes(traced)
+        self.session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
     def __call__(self, detail: np.ndarray, context: np.ndarray) -> np.ndarray:
         views = {"detail": detail, "context": context}
         return self.session.run(None, {used.name: views[used.name] for used in self.session.get_inputs()})[0]
 
-    def _check(self, model: Model) -> None:
-        """Some encoders' traces hold only for the size that they were traced at."""
-        patch, rng = model.patch_px, np.random.default_rng(0)
-        width = min(model.tile_px, patch + model.network.size_multiple)
-        views = [rng.integers(0, 256, (2, patch, side, 3), np.uint8) for side in (width, (width + patch) // 2)]
-        found, expected = self(*views), _Torch(model, torch.device("cpu"), False)(*views)
-        if not np.allclose(found, expected, rtol=0.01, atol=1e-7):
-            raise ModelError("its trace disagrees with torch")
+
+def _cached_onnx(model: Model) -> _Onnx:
+    """Tracing takes seconds, so its result is kept."""
+    cached = home() / "cache" / f"{str(model.sha256)[:32]}-{macn.__version__}-{version('timm')}.onnx"
+    if cached.exists():
+        return _Onnx(model, cached.read_bytes())
+    graph = trace(model)
+    # Another process may be writing the same, or the folder may be read-only.
+    with suppress(OutputError), exclusive(cached.parent), atomic(cached) as scratch:
+        scratch.write_bytes(graph)
+    return _Onnx(model, graph)
 
 
-def _trace(model: Model) -> bytes:
-    views = tuple(torch.zeros(1, model.patch_px, model.patch_px, 3, dtype=torch.uint8) for _ in range(2))
+def trace(model: Model) -> bytes:
+    """The network as ONNX, checked against torch: some encoders' traces hold for one size only."""
+    patch, rng = model.patch_px, np.random.default_rng(0)
+    plain = _Torch(model, torch.device("cpu"), False)
+    example = tuple(torch.zeros(1, patch, patch, 3, dtype=torch.uint8) for _ in range(2))
     free = {name: {0: "batch", 1: f"{name}_height", 2: f"{name}_width"} for name in ("detail", "context")}
-    return to_onnx(_Probabilities(model.network), views, free)
+    graph = to_onnx(plain.network, example, free)
+    width = min(model.shortcuts.tile_px or model.tile_px, patch + model.network.size_multiple)
+    views = [rng.integers(0, 256, (2, patch, side, 3), np.uint8) for side in (width, (width + patch) // 2)]
+    if not np.allclose(_Onnx(model, graph)(*views), plain(*views), rtol=0.01, atol=1e-7):
+        raise ModelError("its trace disagrees with torch")
+    return graph

@@ -1,6 +1,6 @@
 """Pixel, object and boundary scores, pooled over everything that was labelled."""
 
-from macn.metrics.compare import Truth, compare
+from macn.metrics.compare import Truth, compare, found_among
 from macn.metrics.counts import Counts, pool
 
-__all__ = ["Counts", "Truth", "compare", "pool"]
+__all__ = ["Counts", "Truth", "compare", "found_among", "pool"]

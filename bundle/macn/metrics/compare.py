@@ -41,12 +41,9 @@ def compare(predictions: STRtree, truth: Truth, region: Geometry) -> Counts:
     kept = _union(squares(_union(_near(truth.landmarks, region)), PAPER_PATCH_UM / truth.mpp))
     labels, guesses = _mostly_inside(labels, counted), _mostly_inside(guesses, counted)
 
-    guess, label = STRtree(labels).query(guesses, predicate="intersects")
-    overlap = shapely.area(shapely.intersection(guesses[guess], labels[label]))
+    guess, label, overlap = _overlaps(labels, guesses)
     dice = 2 * overlap / (shapely.area(guesses)[guess] + shapely.area(labels)[label])
     of_guess, of_label = _largest(guess, overlap), _largest(label, overlap)
-    # One prediction finds one object at most: the one it overlaps most, if it covers half of it.
-    found = {label[i] for i in of_guess if overlap[i] >= labels[label[i]].area / 2}
 
     um, um2, tolerance = truth.mpp, truth.mpp**2, BOUNDARY_TOLERANCE_UM / truth.mpp
     return Counts(
@@ -54,7 +51,7 @@ def compare(predictions: STRtree, truth: Truth, region: Geometry) -> Counts:
         predicted_um2=predicted.area * um2,
         labelled_um2=labelled.area * um2,
         filtered_predicted_um2=predicted.intersection(kept).area * um2,
-        found=len(found),
+        found=len(found_among(labels, guesses)),
         predicted=len(guesses),
         labelled=len(labels),
         predicted_dice_um2=float(dice[of_guess] @ shapely.area(guesses[guess[of_guess]])) * um2,
@@ -68,6 +65,18 @@ def compare(predictions: STRtree, truth: Truth, region: Geometry) -> Counts:
         stray=len(guesses) - len(set(guess[overlap > 0])),
         free_tissue_mm2=(truth.tissue.intersection(counted).area - labelled.area) * um2 / 1e6,
     )
+
+
+def found_among(labels: np.ndarray, guesses: np.ndarray) -> set[int]:
+    """Which labels are found. One prediction finds one at most: the one it overlaps most, if it covers half of it."""
+    guess, label, overlap = _overlaps(labels, guesses)
+    return {int(label[i]) for i in _largest(guess, overlap) if overlap[i] >= labels[label[i]].area / 2}
+
+
+def _overlaps(labels: np.ndarray, guesses: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each pair that meets: the index of its guess, that of its label, and their common area."""
+    guess, label = STRtree(labels).query(guesses, predicate="intersects")
+    return guess, label, shapely.area(shapely.intersection(guesses[guess], labels[label]))
 
 
 def _near(shapes: STRtree, region: Geometry) -> np.ndarray:

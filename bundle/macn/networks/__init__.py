@@ -2,7 +2,7 @@
 
 from macn.networks.baselines import Baseline
 from macn.networks.macn import MACN
-from macn.networks.model_file import Model, load_model, save_model
+from macn.networks.model_file import Model, Shortcuts, load_model, save_model
 from macn.networks.precision import autocast, best_device, needs_fp16
 from macn.networks.segmenter import Segmenter, class_logits
 
@@ -11,6 +11,7 @@ __all__ = [
     "Baseline",
     "Model",
     "Segmenter",
+    "Shortcuts",
     "autocast",
     "best_device",
     "class_logits",

@@ -1,6 +1,5 @@
 """The five single-magnification networks that the paper compares MACN with."""
 
-import segmentation_models_pytorch as smp
 from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.models.segmentation.fcn import FCNHead
@@ -10,7 +9,7 @@ from macn.networks.blocks import conv_bn_relu, resize
 from macn.networks.encoder import Encoder, Normalize
 from macn.networks.segmenter import Segmenter
 
-_FROM_SMP = {"unet": smp.Unet, "deeplabv3": smp.DeepLabV3, "deeplabv3plus": smp.DeepLabV3Plus}
+_FROM_SMP = {"unet": "Unet", "deeplabv3": "DeepLabV3", "deeplabv3plus": "DeepLabV3Plus"}
 ARCHITECTURES = ("fcn", "segnet", *_FROM_SMP)
 
 
@@ -35,9 +34,11 @@ class Baseline(Segmenter):
         elif architecture == "fcn":
             self.body = nn.Sequential(FCN(Encoder(encoder, pretrained, {"output_stride": 8}), outputs))
         elif architecture in _FROM_SMP:
+            import segmentation_models_pytorch as smp  # Slow, and MACN doesn't need it.
+
             # The weights come through `Encoder`, so that all networks start alike and fail alike.
             start = Encoder(encoder, pretrained)
-            network = _FROM_SMP[architecture](f"tu-{encoder}", encoder_weights=None, classes=outputs)
+            network = getattr(smp, _FROM_SMP[architecture])(f"tu-{encoder}", encoder_weights=None, classes=outputs)
             network.encoder.model.load_state_dict(start.body.state_dict())
             self.body = nn.Sequential(start.normalize, network)
         else:

@@ -20,6 +20,23 @@ _NETWORKS: dict[str, type[Segmenter]] = {"MACN": MACN, "Baseline": Baseline}
 
 
 @dataclass(frozen=True)
+class Shortcuts:
+    """Quicker ways of running a model that were found not to change its answer.
+
+    Attributes:
+        tile_px: a larger tile.
+        screen: a compact model that says where this one need not look.
+        int8: the network as a quantised ONNX model.
+        checks: what each shortcut that was asked for scored, and whether it is used.
+    """
+
+    tile_px: int | None = None
+    screen: "Model | None" = None
+    int8: bytes | None = field(default=None, repr=False)
+    checks: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Model:
     """A network and how to run it.
 
@@ -45,6 +62,7 @@ class Model:
     min_area_um2: float = 30.0
     appearance: list[list[float]] = field(default_factory=list)
     provenance: Mapping[str, Any] = field(default_factory=dict)
+    shortcuts: Shortcuts = Shortcuts()
     sha256: str | None = None
 
     def __post_init__(self) -> None:
@@ -68,12 +86,12 @@ class Model:
             "format_version": FORMAT_VERSION,
             **{item.name: getattr(self, item.name) for item in fields(self)},
             "network": {"name": type(self.network).__name__, "arguments": self.network.arguments},
+            "shortcuts": dict(self.shortcuts.checks),
         }
 
 
 def save_model(model: Model, path: Path) -> None:
-    weights = {name: tensor.cpu() for name, tensor in model.network.state_dict().items()}
-    save_tensors({**model.describe(), "sha256": None, "model": weights}, path)
+    save_tensors(_packed(model), path)
 
 
 def load_model(path: str | Path) -> Model:
@@ -81,15 +99,36 @@ def load_model(path: str | Path) -> Model:
     path = Path(path)
     content = load_tensors(path, FORMAT_VERSION)
     try:
-        arguments = content["network"]["arguments"]
-        _refuse_outside_sources(arguments)
-        network = _NETWORKS[content["network"]["name"]](**{**arguments, "pretrained": False})
-        network.arguments = arguments
-        network.load_state_dict(content["model"])
-        stored = {item.name: content[item.name] for item in fields(Model)}
-    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        return _unpacked(content, sha256(path))
+    except (KeyError, TypeError, ValueError, RuntimeError, AttributeError) as error:
         raise ModelError(f"{path}: not a MACN model ({error!r:.200}). Use a model.pt that training wrote.") from error
-    return Model(**{**stored, "network": network.eval(), "sha256": sha256(path)})
+
+
+def _packed(model: Model) -> dict[str, Any]:
+    weights = {name: tensor.cpu() for name, tensor in model.network.state_dict().items()}
+    taken = model.shortcuts
+    shortcuts = {
+        "tile_px": taken.tile_px,
+        "screen": taken.screen and _packed(taken.screen),
+        "int8": taken.int8 and torch.frombuffer(bytearray(taken.int8), dtype=torch.uint8),
+        "checks": taken.checks,
+    }
+    return {**model.describe(), "sha256": None, "model": weights, "shortcuts": shortcuts}
+
+
+def _unpacked(content: Mapping[str, Any], digest: str) -> Model:
+    arguments = content["network"]["arguments"]
+    _refuse_outside_sources(arguments)
+    network = _NETWORKS[content["network"]["name"]](**{**arguments, "pretrained": False})
+    network.arguments = arguments
+    network.load_state_dict(content["model"], assign=True)
+    shortcuts = dict(content.get("shortcuts", {}))
+    if shortcuts.get("screen"):
+        shortcuts["screen"] = _unpacked(shortcuts["screen"], f"screen-{digest}")
+    if shortcuts.get("int8") is not None:
+        shortcuts["int8"] = shortcuts["int8"].numpy().tobytes()
+    built = {"network": network.eval(), "shortcuts": Shortcuts(**shortcuts), "sha256": digest}
+    return Model(**{item.name: {**content, **built}[item.name] for item in fields(Model)})
 
 
 def save_tensors(content: Mapping[str, Any], path: Path) -> None:

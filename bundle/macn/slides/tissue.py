@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import reduce
+from functools import lru_cache, reduce
 
 import cv2
 import numpy as np
@@ -44,15 +44,11 @@ def find_tissue(slide: Slide, tight: bool = False) -> Polygon | MultiPolygon:
     It errs towards glass, so that no duct is missed. A `tight` outline is for measuring: it has no margin, and keeps
     neighbouring cores apart.
     """
-    overview, step = _overview(slide)
+    marked, mask, step = _tissue_masks(slide)
     mpp = step * slide.mpp
-    stained, shaded = _marks(overview)
-    del overview
-    marked = _without_dust(stained, shaded, mpp)
-    mask = _close(marked, MAX_HOLE_UM / 2 / mpp)
     if tight:
         contours, _ = cv2.findContours(marked, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        mask &= cv2.drawContours(marked, contours, -1, 1, cv2.FILLED)
+        mask = mask & cv2.drawContours(marked.copy(), contours, -1, 1, cv2.FILLED)
     else:
         mask = cv2.dilate(mask, np.ones((3, 3), np.uint8))  # Room for simplifying, and for faint edges.
     if mask.mean() >= 0.9 and np.count_nonzero(mask == 0) * mpp**2 <= MAX_HOLE_UM**2:
@@ -69,6 +65,16 @@ def read_tissue(slide: Slide, tissue: Geometry, mpp: float) -> Iterator[tuple[Af
     for square in squares(tissue, _TISSUE_BLOCK_PX * step):
         x, y = square.bounds[:2]
         yield grid(x, y, step), slide.read(x, y, _TISSUE_BLOCK_PX, _TISSUE_BLOCK_PX, mpp)
+
+
+@lru_cache(maxsize=1)
+def _tissue_masks(slide: Slide) -> tuple[np.ndarray, np.ndarray, float]:
+    """The tissue as it is and with its gaps closed, and the masks' step. A result needs both outlines in turn."""
+    overview, step = _overview(slide)
+    stained, shaded = _marks(overview)
+    del overview
+    marked = _without_dust(stained, shaded, step * slide.mpp)
+    return marked, _close(marked, MAX_HOLE_UM / 2 / (step * slide.mpp)), step
 
 
 def _overview(slide: Slide) -> tuple[np.ndarray, float]:

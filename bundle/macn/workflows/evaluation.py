@@ -7,9 +7,10 @@ from typing import Any
 
 from monai.engines import SupervisedEvaluator
 
+from macn import distributed
 from macn.data import Case, data_fingerprint, load_cases
 from macn.data.manifest import normal_split, read_manifest
-from macn.engine import PooledScores, distributed
+from macn.engine import PooledScores
 from macn.engine.runs import record_evaluation
 from macn.errors import ConfigError, ManifestError
 from macn.files import write_json

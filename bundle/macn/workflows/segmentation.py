@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from macn import distributed
 from macn.data.manifest import read_manifest
-from macn.engine import distributed
 from macn.errors import CohortError, ConfigError, MacnError, SlideError
 from macn.results import ResultFolder, assign_folders, check_cohort_tables, write_cohort_tables
 from macn.slides import fingerprint, open_slide, slide_key

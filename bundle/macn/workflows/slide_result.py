@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import macn
-from macn.analysis.appearance import UNFAMILIAR_DISTANCE, unfamiliarity
+from macn.analysis.appearance import is_unfamiliar, unfamiliarity
 from macn.analysis.findings import STAINS, Findings, gather_findings
 from macn.annotations import DUCT, IGNORE, TRACT, VEIN, Annotations, Shape, label_key
 from macn.data.manifest import read_slide_annotations
@@ -101,10 +101,11 @@ class SlideAnalyser:
                 shapes += [Shape(name, outline) for outline in outlines]
         tracts_sought = given is not None or label_key(TRACT) in map(label_key, model.classes[1:])
         distance = unfamiliarity(model.appearance, slide, tissue)
-        notices = [*model.notices, *([UNFAMILIAR] if (distance or 0) > UNFAMILIAR_DISTANCE else [])]
+        notices = [*model.notices, *([UNFAMILIAR] if is_unfamiliar(distance) else [])]
         return gather_findings(slide, shapes, tracts_sought, self.stain), {
             "notices": notices,
             "unfamiliarity": distance,
+            "shortcuts": self.inferer.shortcuts_on(slide, tissue),
         }
 
     def _provenance(self, labels: Path | None) -> dict[str, Any]:
@@ -123,6 +124,7 @@ class SlideAnalyser:
                 **self.settings,
                 "mixed_precision": self.inferer.mixed_precision,
                 "runtime": self.inferer.runtime,
+                "shortcuts": described["shortcuts"],
             }
         return provenance
 

@@ -53,6 +53,7 @@ def study(
                 log.info("Study: %s, seed %d.", name, seed)
                 # An ablation's own key goes before a setting that is meant for all.
                 own = {k: v for k, v in settings.items() if not (k == "gamma" and name.startswith("ablation_gamma"))}
+                own.setdefault("shortcuts", [])
                 overlays = [*preset, *([] if name == "macn" else [name])]
                 model = train(manifest, folder, overlays, **own, seed=seed, run_name=name, experiment=experiment)
                 evaluate(manifest, model, "test", output_dir=folder)

@@ -1,0 +1,91 @@
+"""Time reading and training beside stock MONAI, in turn: python scripts/benchmark_training.py MANIFEST [PRESET]
+
+The manifest's first training slide is used, at its own scale, as stock MONAI can't resample.
+"""
+
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from copy import deepcopy
+
+import cv2
+import numpy as np
+import torch
+from monai.bundle import ConfigParser
+from monai.data import PatchWSIDataset
+from monai.losses import FocalLoss
+
+from macn.data import PairDataset, PointSampler, load_cases
+from macn.networks import autocast
+from macn.slides import read_pair
+from macn.workflows.bundle import CONFIGS, overlay
+
+ROUNDS, PAIRS, STEPS = 3, 300, 4
+
+
+def compare(what: str, count: int, ours: Callable[[int], object], stock: Callable[[int], object]) -> None:
+    rates: list[list[float]] = [[], []]
+    for first in range(0, (ROUNDS + 1) * count, count):
+        for job, found in zip((ours, stock), rates, strict=True):
+            began = time.perf_counter()
+            for number in range(first, first + count):
+                job(number)
+            found.append(count / (time.perf_counter() - began))
+    fast, slow = (statistics.median(found[1:]) for found in rates)
+    print(f"{what} a second: MACN {fast:.3g}, stock MONAI {slow:.3g}, ratio {fast / slow:.2f}")
+
+
+def main(manifest: str, preset: str = "fast") -> None:
+    config = ConfigParser()
+    config.read_config([CONFIGS / "train.yaml", *overlay(preset)])
+    (case, *_), side, batch = load_cases(manifest, ["Bile duct"], ["train"]), config["patch_px"], config["batch_size"]
+    slide, rng = case.slide, np.random.default_rng(0)
+    places = rng.integers(2 * 256, np.array([slide.width, slide.height]) - 2 * 256, ((ROUNDS + 1) * PAIRS, 2)).tolist()
+
+    def stock_reader(side: int) -> Callable[[int], np.ndarray]:
+        detail, wide = (
+            PatchWSIDataset(
+                [{"image": str(slide.path), "location": (y, x)} for x, y in places], size, 0, include_label=False
+            )
+            for size in (side, 2 * side)
+        )
+
+        def read(number: int) -> np.ndarray:
+            context = np.asarray(wide[number]["image"]).transpose(1, 2, 0)
+            return np.vstack([detail[number]["image"], cv2.resize(context, (side, side)).transpose(2, 0, 1)])
+
+        return read
+
+    compare("256 px pairs", PAIRS, lambda i: read_pair(slide, *places[i], 256, 256, slide.mpp), stock_reader(256))
+
+    config["pretrained"], config["frozen_norm"] = False, bool(config["frozen_norm"])
+    network = config.get_parsed_content("network_def")
+    plain = deepcopy(network)
+    plain.arguments["frozen_norm"] = False
+    for module in plain.modules():
+        if type(module).__name__ == "Normalize":
+            module.register_forward_hook(lambda _, __, output: output.contiguous())
+    optimizer, loss = config.get_parsed_content("optimizer"), config.get_parsed_content("loss")
+    pairs, read = PairDataset(PointSampler([case]), slide.mpp, side), stock_reader(side)
+    plain_optimizer, plain_loss = torch.optim.AdamW(plain.parameters()), FocalLoss(to_onehot_y=True, use_softmax=True)
+
+    def our_step(number: int) -> None:
+        items = torch.utils.data.default_collate([pairs[number * batch + i] for i in range(batch)])
+        with autocast(torch.device("cpu"), True):
+            logits = network.train()(items["image"])
+        loss(logits, items["label"]).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    def stock_step(number: int) -> None:
+        images = torch.from_numpy(np.stack([read(number * batch + i) for i in range(batch)])).float()
+        plain_loss(plain.train()(images), torch.zeros(batch, 1, side, side)).backward()
+        plain_optimizer.step()
+        plain_optimizer.zero_grad()
+
+    compare(f"Steps of {batch} pairs", STEPS, our_step, stock_step)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
