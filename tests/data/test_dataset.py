@@ -6,6 +6,7 @@ from shapely import Point, box
 from torch.utils.data import DataLoader
 
 from macn.data import (
+    GAP,
     UNLABELLED,
     PairDataset,
     PointSampler,
@@ -84,6 +85,7 @@ def test_touching_ducts_are_taught_apart(tmp_path):
     for gap_px, objects in ((0, 1), (3, 2)):
         label = PairDataset(PointSampler(cases, 1, 0, 0), 1.0, 256, gap_px=gap_px)[0]["label"][0]
         assert cv2.connectedComponents((label == 1).astype(np.uint8))[0] == 1 + objects
+        assert (label == GAP).any() == bool(gap_px)
 
 
 @pytest.mark.parametrize("mpp", [0.25, 0.6, 1.4])

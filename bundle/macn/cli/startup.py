@@ -9,7 +9,7 @@ import typer
 OWN_PROCESS = "own process"
 
 # `import monai` loads each of these that is installed, for parts of MONAI that segmenting doesn't use.
-_UNUSED = ("cupy", "ignite", "itk", "matplotlib", "mlflow", "nibabel", "pandas", "pydicom", "tensorboard")
+_UNUSED = ("ignite", "itk", "matplotlib", "mlflow", "nibabel", "pandas", "pydicom", "tensorboard")
 _UNUSED_SCIENCE = ("scipy.signal", "scipy.stats", "skimage", "sklearn")
 
 
@@ -20,6 +20,7 @@ def import_for_segmenting(context: typer.Context) -> None:
     hidden = [name for name in (*_UNUSED, *_UNUSED_SCIENCE) if name not in sys.modules]
     # Imports make a million objects and no garbage; frozen, they aren't searched again, not even at exit.
     gc.disable()
+    sys.modules.setdefault("cupy", None)  # type: ignore[arg-type]  # For good: cuCIM would load it too, unused.
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         import_module("monai")

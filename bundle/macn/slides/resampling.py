@@ -29,7 +29,10 @@ def resample(source: Source, x: float, y: float, width: int, height: int, ratio:
     pixels = source(left, top, columns, rows)
     if len(kernel) > 1:
         pixels = cv2.sepFilter2D(pixels, -1, kernel, kernel, anchor=(0, 0))
-    return cv2.remap(pixels, *np.meshgrid(across, down), cv2.INTER_LINEAR)
+    # OpenCV's fixed-point maps, which are twice as quick as its float ones, and as fine as these positions.
+    whole = cv2.merge(np.meshgrid(*((axis // _SUBPIXELS).astype(np.int16) for axis in (across, down))))
+    fractions = (down % _SUBPIXELS * _SUBPIXELS).astype(np.uint16)[:, None] + (across % _SUBPIXELS).astype(np.uint16)
+    return cv2.remap(pixels, whole, fractions, cv2.INTER_LINEAR)
 
 
 def _is_whole(value: float) -> bool:
@@ -46,8 +49,8 @@ def _box_kernel(ratio: float) -> np.ndarray:
 
 
 def _axis(start: float, count: int, ratio: float, taps: int) -> tuple[int, int, np.ndarray]:
-    """The first source pixel needed, how many are, and where in them the kernel starts for each output pixel."""
+    """The first source pixel needed, how many are, and at which of their subpixels each kernel starts."""
     exact = start + (np.arange(count) + 0.5) * ratio - taps / 2
-    positions = np.floor(exact * _SUBPIXELS + 0.5001) / _SUBPIXELS  # Off 0.5, so that rounding noise can't tip a tie.
-    first = math.floor(positions[0])
-    return first, math.floor(positions[-1]) + 1 + taps - first, (positions - first).astype(np.float32)
+    positions = np.floor(exact * _SUBPIXELS + 0.5001).astype(int)  # Off 0.5, so that rounding noise can't tip a tie.
+    first, last = (positions[[0, -1]] // _SUBPIXELS).tolist()
+    return first, last + 1 + taps - first, positions - first * _SUBPIXELS
