@@ -79,6 +79,7 @@ network_def:
   encoder: "@encoder"
   pretrained: "@pretrained"
   frozen_norm: "@frozen_norm"
+  patch_px: "@patch_px"
 network: "@network_def"
 average:
   _target_: macn.engine.WeightAverage

@@ -5,9 +5,13 @@ LIVER_FOLDER holds the three slides of docs/starter-model.md with their labels. 
 
 import logging
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import macn
+from macn.data import Split, load_cases
+from macn.engine.shortcuts import check_shortcuts
+from macn.networks import load_model, save_model
 from macn.phantom import BiopsyPlan, write_biopsy
 
 NOTICE = (
@@ -27,14 +31,18 @@ def main(liver: Path, initial_model: Path, out: Path) -> None:
         slide, labels = write_biopsy(out / "synthetic", str(seed), seed, plan)
         rows.append({"image": slide, "label": labels, "patient": "synthetic"})
     settings = {
-        "epochs": 7,
+        "epochs": 5,
         "steps_per_epoch": 300,
         "learning_rate": 0.002,
         "validation_share": 0.0,
+        "shortcuts": [],
         "train#dataset#sampler#balance": 0.7,
         "model#provenance#notices": [NOTICE],
     }
-    macn.train(rows, out, ["fast", "two_colours"], initial_model, **settings)
+    model = load_model(path := macn.train(rows, out, "fast", initial_model, **settings))
+    # Nothing is held out, so the real training slides stand in for validation data.
+    real = load_cases(rows[:3], model.classes, ["train"])
+    save_model(replace(model, shortcuts=check_shortcuts(model, ["tiles"], Split(real, real, ""))), path)
 
 
 if __name__ == "__main__":

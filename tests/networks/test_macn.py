@@ -98,3 +98,13 @@ def test_weights_that_cannot_be_had_are_an_error(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     done = python("-c", "import macn.networks as n; n.MACN(encoder='resnet18')")
     assert ModelError.__name__ in done.stderr and "`pretrained` to false" in done.stderr
+
+
+def test_taps_that_training_cannot_reach_start_at_zero_and_change_no_patch():
+    networks = []
+    for patch_px in (None, 64):
+        torch.manual_seed(0)
+        networks.append(MACN(1, "resnet10t", False, width=8, rates=(3, 4), patch_px=patch_px).eval())
+    patch, tile = 255 * torch.rand(1, 6, 64, 64), 255 * torch.rand(1, 6, 128, 128)
+    assert torch.equal(*(network(patch) for network in networks))
+    assert not torch.equal(*(network(tile) for network in networks))

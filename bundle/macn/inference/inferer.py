@@ -103,13 +103,15 @@ class SlideInferer:
             rimmed = shapely.transform(geometry, lambda points: points / step).buffer(rim, quad_segs=1)
             return common_area(rimmed, shapely.box(0, 0, *slide.size_at(mpp)))
 
-        cells = squares(scaled(area if only is None else only), self.tiler.cell_px)
+        wanted = scaled(area if only is None else only)
+        cells = squares(wanted, self.tiler.cell_px)
         if self._screen and "screen" in self.shortcuts_on(slide, area):
             near = shapely.transform(shapely.union_all(shapely.buffer(cells, rim, quad_segs=1)), lambda p: p * step)
             screened = self._screen(slide, area, None if only is None else near)
             area = worth_a_look(screened, len(self._screen.model.classes))
             screened.close()
-        return self.tiler.plan(scaled(area), cells)
+        shapely.prepare(wanted)
+        return [tile for tile in self.tiler.plan(scaled(area), cells) if wanted.intersects(tile.core)]
 
     def _read(self, slide: Slide, batch: list[Tile]) -> Views:
         """The context reaches as far beyond a tile as it reached beyond a training patch."""

@@ -19,6 +19,7 @@ from macn.networks.precision import has_bf16
 log = logging.getLogger(__name__)
 
 RUNTIMES = ("auto", "torch")
+_CACHED = 8
 
 
 class Runtime(Protocol):
@@ -101,7 +102,9 @@ def _cached_onnx(model: Model) -> _Onnx:
         return _Onnx(model, cached.read_bytes())
     graph = trace(model)
     # Another process may be writing the same, or the folder may be read-only.
-    with suppress(OutputError), exclusive(cached.parent), atomic(cached) as scratch:
+    with suppress(OutputError, OSError), exclusive(cached.parent), atomic(cached) as scratch:
+        for old in sorted(cached.parent.glob("*.onnx"), key=lambda path: -path.stat().st_mtime)[_CACHED - 1 :]:
+            old.unlink()
         scratch.write_bytes(graph)
     return _Onnx(model, graph)
 

@@ -37,6 +37,14 @@ class DenseASPP(nn.Module):
         return self.project(features)
 
 
+@torch.no_grad()
+def zero_taps_beyond(pyramid: nn.Module, side: int) -> None:
+    """Clear all but the centre of each 3 x 3 filter whose other taps can't land in a map of this side."""
+    for conv in pyramid.modules():
+        if isinstance(conv, nn.Conv2d) and conv.kernel_size == (3, 3) and conv.dilation[0] >= side:
+            conv.weight.copy_(functional.pad(conv.weight[..., 1:2, 1:2], (1, 1, 1, 1)))
+
+
 class Decoder(nn.Module):
     """Upsample, concatenate the encoder's features of that size, merge by convolution; repeat."""
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torchvision.models.segmentation.deeplabv3 import ASPP
 
 from macn.errors import ConfigError
-from macn.networks.blocks import Decoder, DenseASPP, attend, conv_bn_relu, crop_to_detail, resize
+from macn.networks.blocks import Decoder, DenseASPP, attend, conv_bn_relu, crop_to_detail, resize, zero_taps_beyond
 from macn.networks.encoder import Encoder, Normalize
 from macn.networks.segmenter import Segmenter
 
@@ -28,6 +28,8 @@ class MACN(Segmenter):
         pyramid: `dense` (DenseASPP) or `aspp`.
         fusion: `attention`, `concatenation`, or `none` for no context branch.
         crop: crop the context features to the detail patch before fusing.
+        patch_px: side of the training patches. Taps that are dilated past a whole patch only ever meet its padding, so
+            they start at zero: random and untrained, they would add noise in any larger tile.
     """
 
     def __init__(
@@ -44,6 +46,7 @@ class MACN(Segmenter):
         pyramid: str = "dense",
         fusion: str = "attention",
         crop: bool = True,
+        patch_px: int | None = None,
     ) -> None:
         super().__init__(locals())
         if pyramid not in ("dense", "aspp") or fusion not in ("attention", "concatenation", "none"):
@@ -57,7 +60,10 @@ class MACN(Segmenter):
         *skip_channels, channels = self.encoder.channels
 
         def make_pyramid() -> nn.Module:
-            return DenseASPP(channels, width, rates) if pyramid == "dense" else ASPP(channels, rates, width)
+            made = DenseASPP(channels, width, rates) if pyramid == "dense" else ASPP(channels, rates, width)
+            if patch_px:
+                zero_taps_beyond(made, patch_px // self.encoder.strides[-1])
+            return made
 
         self.pyramid = make_pyramid()
         self.context_pyramid = None if fusion == "none" else make_pyramid()
