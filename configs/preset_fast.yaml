@@ -16,8 +16,8 @@ thresholds: [0.3, 0.5, 0.7, 0.85]
 validation_mm2: 4.0
 shortcuts: [tiles]
 
-epochs: 4
-steps_per_epoch: 600
+epochs: 3
+steps_per_epoch: 400
 learning_rate: 0.002
 encoder_rate_factor: 0.25
 freeze_depthwise: true

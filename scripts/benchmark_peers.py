@@ -25,7 +25,8 @@ from macn.analysis.appearance import describe_tissue
 from macn.annotations import DUCT, read_annotations
 from macn.geometry import grid, rasterize
 from macn.inference.quantization import quantize
-from macn.networks import MACN, Model, Shortcuts, save_model
+from macn.inference.runtimes import choose_runtime
+from macn.networks import MACN, Model, Shortcuts, load_model, save_model
 from macn.networks.precision import has_bf16
 from macn.slides import Slide, find_tissue, open_slide, read_pair
 from macn.workflows.models import open_model
@@ -33,16 +34,19 @@ from macn.workflows.models import open_model
 HERE = Path(__file__).resolve().parent
 
 
-def stand_in(network: str, slide: Slide, screen: Model | None) -> Model:
-    """The paper's scale and patches with every shortcut. Weights are random, and biased to find nothing."""
+def stand_in(network: str, slide: Slide, screen: Model | None, shortcuts: list[str]) -> Model:
+    """The paper's scale and patches. Weights are random, and biased to find nothing."""
     if network == "free":
         return Model(FreeNetwork(), [DUCT], 0.25, 256, 256, 32, shortcuts=Shortcuts(1024))
     torch.manual_seed(0)
     model, tissue = Model(MACN(pretrained=False), [DUCT], 0.25, 256, 256, 32), find_tissue(slide)
     model.network.classify.bias.data[0] = 20
-    point = tissue.point_on_surface()
-    int8 = quantize(model, [read_pair(slide, point.x, point.y, 256, 256, 0.25).transpose(2, 0, 1)])
-    return replace(model, appearance=describe_tissue([(slide, tissue)], 300), shortcuts=Shortcuts(1024, screen, int8))
+    int8 = None
+    if "int8" in shortcuts:
+        point = tissue.point_on_surface()
+        int8 = quantize(model, [read_pair(slide, point.x, point.y, 256, 256, 0.25).transpose(2, 0, 1)])
+    taken = Shortcuts(1024 if "tiles" in shortcuts else None, screen, int8)
+    return replace(model, appearance=describe_tissue([(slide, tissue)], 300), shortcuts=taken)
 
 
 def run(command: list, **environment: str) -> tuple[float, float]:
@@ -72,6 +76,7 @@ def main() -> None:
     parser.add_argument("--model", help="the weights, or with `--network paper` the screen")
     parser.add_argument("--network", choices=["paper", "free"], help="a stand-in in the place of the model")
     parser.add_argument("--share", type=float, default=1, help="peers run the network on this share of their patches")
+    parser.add_argument("--shortcuts", nargs="*", default=[], choices=["tiles", "int8"], help="for the paper's network")
     parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()
     slide, model = open_slide(given.slide), given.model and open_model(given.model)
@@ -80,8 +85,10 @@ def main() -> None:
     agreements = {}
     with tempfile.TemporaryDirectory() as scratch:
         weights, linked = Path(scratch, "model.pt"), Path(scratch, "slide.svs")
-        save_model(stand_in(given.network, slide, model) if given.network else model, weights)
+        save_model(stand_in(given.network, slide, model, given.shortcuts) if given.network else model, weights)
         linked.symlink_to(slide.path.resolve())  # Under another suffix TIAToolbox doesn't read the scale.
+        # A model is traced once, at its first use, and that is left out.
+        choose_runtime(load_model(weights), torch.device("cpu"), True, "auto")
         for number in range(given.rounds):
             out = Path(scratch, str(number))
             ours = [sys.executable, HERE / "benchmark_free.py", "segment", linked, "--model", weights, "--out", out]

@@ -93,8 +93,9 @@ def test_drawn_ducts_are_labelled_and_real_ones_untouched(mpp):
     side = round(150 / mpp)
     real = disc((side, side), side / 4, side / 4, 10 / mpp)
     rgb, drawn = np.where(real[..., None], DARK, PINK).astype(np.uint8), 0
+    rgb = (rgb * np.random.default_rng(0).uniform(0.6, 1, (side, side, 1))).astype(np.uint8)
     for seed in range(6):
-        for structures in (RandomStructures(0, 1), RandomStructures(1, 0)):
+        for structures in (RandomStructures(0, 1, 0), RandomStructures(1, 0, 0)):
             labels = real[None].astype(np.uint8)
             changed = abs(structures(rgb, labels, mpp, np.random.default_rng(seed)) - rgb.astype(int)).max(2) > 2
             added = (labels[0] == 1) & ~real

@@ -1,7 +1,7 @@
-"""Structures that a few labelled slides seldom show, drawn into a training patch in that patch's own colours.
+"""Structures that a few labelled slides seldom show, drawn into a training patch with that patch's own cells.
 
 Ducts in resections are mostly collapsed cords of crowded nuclei, so a network learns that crowded nuclei are a duct.
-Open ducts and infiltrates are drawn with the same nuclei, which leaves their arrangement as all that tells them apart.
+Open ducts and infiltrates are drawn with real nuclei, which leaves their arrangement as all that tells them apart.
 """
 
 from dataclasses import dataclass
@@ -14,45 +14,54 @@ from affine import Affine
 from macn.geometry import rasterize
 from macn.stains import from_optical_density, optical_density
 
-_CLEARANCE_UM = 3
+_CLEARANCE_UM = 5
 # At a coarser scale a nucleus is a pixel or two.
 _MAX_MPP = 1.5
 
 
 @dataclass(frozen=True)
 class RandomStructures:
-    """Labelled ducts are never drawn over.
+    """Nothing is drawn over a labelled duct, but for its thinning.
 
     Args:
         infiltrate: the chance of a crowd of inflammatory cells.
         duct: the chance, in a patch that shows a labelled structure, of a duct with plenty of cytoplasm.
+        thinning: the chance that real ducts lose some of their nuclei.
     """
 
-    infiltrate: float = 0.4
+    infiltrate: float = 0.5
     duct: float = 0.3
+    thinning: float = 0.3
 
     def __call__(self, rgb: np.ndarray, labels: np.ndarray, mpp: float, rng: np.random.Generator) -> np.ndarray:
         """Return the new image. A drawn duct is added to the first plane of `labels`."""
-        infiltrate, duct = rng.random(2) < (self.infiltrate, self.duct * (labels == 1).any())
-        if mpp > _MAX_MPP or not (infiltrate or duct):
+        real = labels[0] == 1
+        chances = self.infiltrate, self.duct * (labels == 1).any(), self.thinning * real.any()
+        infiltrate, duct, thinning = rng.random(3) < chances
+        if mpp > _MAX_MPP or not (infiltrate or duct or thinning) or not len((sheet := _Sheet(rgb, mpp, rng)).nuclei):
             return rgb
-        sheet = _Sheet(rgb, mpp, rng)
+        if thinning:
+            _thin_out(sheet, real)
         if duct:
-            labels[0, _draw_duct(sheet, sheet.clear_of(labels[0] != 0))] = 1
+            labels[0, _draw_duct(sheet, sheet.clear_of(labels[0] != 0), real)] = 1
         if infiltrate:
-            _draw_infiltrate(sheet, sheet.clear_of(labels[0] == 1))
+            _draw_infiltrate(sheet, sheet.clear_of(labels[0] == 1), rng.choice([real, ~real]))
         return from_optical_density(sheet.density)
 
 
 class _Sheet:
-    """A patch as optical density, with the colours of its nuclei and its cytoplasm."""
+    """A patch as optical density, with the colour of its cytoplasm and the (row, column) of its nuclei."""
 
     def __init__(self, rgb: np.ndarray, mpp: float, rng: np.random.Generator) -> None:
         self.density, self.side, self.mpp, self.rng = optical_density(rgb), len(rgb), mpp, rng
         sample = self.density[::4, ::4].reshape(-1, 3)
-        ranked = np.array_split(sample[np.argsort(sample[:, 0])], 50)
-        self.nucleus = ranked[-rng.integers(1, 3)].mean(0)
-        self.cytoplasm = ranked[rng.integers(15, 35)].mean(0)
+        self.cytoplasm = np.array_split(sample[np.argsort(sample[:, 0])], 50)[rng.integers(15, 35)].mean(0)
+        self.source, self.flat, self.half = self.density.copy(), np.ones(rgb.shape[:2], np.float32), round(4 / mpp)
+        # Nuclei are the darkest of the round spots in red light.
+        spots = cv2.GaussianBlur(self.density[..., 0], (0, 0), 1.5 / mpp)
+        peaks = np.argwhere(spots == cv2.dilate(spots, np.ones((2 * self.half + 1,) * 2, np.uint8)))
+        peaks = peaks[((peaks >= self.half) & (peaks < self.side - self.half)).all(1)]
+        self.nuclei = peaks[np.argsort(-spots[tuple(peaks.T)], kind="stable")[: len(peaks) // 3]]
 
     def noise(self, grain_um: float) -> np.ndarray:
         cells = int(np.clip(self.side * self.mpp / grain_um, 2, self.side))
@@ -62,23 +71,45 @@ class _Sheet:
     def clear_of(self, taken: np.ndarray) -> np.ndarray:
         return cv2.distanceTransform((~taken).view(np.uint8), cv2.DIST_L2, 3) * self.mpp > _CLEARANCE_UM
 
-    def paint(self, where: np.ndarray, colour: np.ndarray, shade: np.ndarray) -> None:
+    def paint(self, where: np.ndarray, layer: np.ndarray) -> None:
         cover = cv2.GaussianBlur(where.astype(np.float32), (0, 0), 0.4 / self.mpp)
-        layer = cv2.merge([np.maximum(shade, 0) * float(channel) for channel in colour])
         self.density = cv2.blendLinear(layer, self.density, cover, 1 - cover)
 
-    def paint_nuclei(self, centres: np.ndarray, radius_um: float, spread: float, within: np.ndarray) -> None:
-        """`spread` is how much they differ in size, shape and depth of colour."""
-        rng, depth = self.rng, np.zeros((self.side, self.side), np.uint8)
-        for centre in centres:
-            axes = np.maximum(2 * radius_um / self.mpp * np.exp(rng.normal(0, spread, 2)) - 1, 0)
-            cv2.ellipse(depth, (centre, axes, rng.uniform(0, 180)), max(1, 100 * np.exp(rng.normal(0, spread))), -1)
-        chromatin = 1 + rng.uniform(0.05, 0.25) * self.noise(1.2)
-        colour = self.cytoplasm + (self.nucleus - self.cytoplasm) * rng.uniform(0.45, 1.1)
-        self.paint((depth > 0) & within, colour, cv2.dilate(depth, np.ones((2, 2))) / np.float32(100) * chromatin)
+    def tinted(self, shade: np.ndarray) -> np.ndarray:
+        return cv2.merge([np.maximum(shade, 0) * float(channel) for channel in self.cytoplasm])
+
+    def real_cytoplasm(self) -> np.ndarray:
+        """Cytoplasm's colour with the patch's own grain, transposed so that it shows nothing of what it covers."""
+        grey = cv2.transpose(self.source[..., 1]) / max(self.cytoplasm[1], 0.05)
+        grain = np.clip(grey - cv2.GaussianBlur(grey, (0, 0), 1.5 / self.mpp), -0.3, 0.3)
+        return self.tinted(self.rng.uniform(0.75, 1.15) + self.rng.uniform(0.2, 0.8) * grain + 0.08 * self.noise(6))
+
+    def stamp_nuclei(self, centres: np.ndarray, radius_um: float, spread: float, like: np.ndarray) -> None:
+        """Copies of real nuclei, from under `like` if it has any. `spread` is how much their outlines differ."""
+        rng, half = self.rng, self.half
+        preferred = self.nuclei[like[tuple(self.nuclei.T)]]
+        sources = preferred if len(preferred) >= 3 else self.nuclei
+        offsets = np.indices((2 * half + 1,) * 2, np.float32).reshape(2, -1) - half
+        angles = rng.uniform(0, np.pi, 12)
+        turns = np.array([[np.cos(angles), np.sin(angles)], [-np.sin(angles), np.cos(angles)]]).transpose(2, 0, 1)
+        reach = np.hypot(*(turns @ offsets / np.exp(rng.normal(0, spread, (12, 2, 1)))).transpose(1, 0, 2))
+        covers = np.clip(radius_um / self.mpp + 0.3 - reach, 0, 1).reshape(12, 2 * half + 1, -1).astype(np.float32)
+        faded = cv2.addWeighted(self.source, depth := rng.uniform(0.6, 1.1), self.tinted(self.flat), 1 - depth, 0)
+        places = np.rint(centres[:, ::-1]).astype(int)
+        for y, x in places[((places >= half) & (places < self.side - half)).all(1)]:
+            (row, column), cover = sources[rng.integers(len(sources))], covers[rng.integers(12)]
+            nucleus = faded[row - half : row + half + 1, column - half : column + half + 1]
+            target = self.density[y - half : y + half + 1, x - half : x + half + 1]
+            target += cover[..., None] * (nucleus - target)
 
 
-def _draw_duct(sheet: _Sheet, free: np.ndarray) -> np.ndarray:
+def _thin_out(sheet: _Sheet, ducts: np.ndarray) -> None:
+    """Turn some of the real ducts' nuclei into cytoplasm."""
+    emptied = ducts & (sheet.noise(sheet.rng.uniform(4, 9)) > sheet.rng.uniform(-0.2, 0.7))
+    sheet.paint(emptied, sheet.real_cytoplasm())
+
+
+def _draw_duct(sheet: _Sheet, free: np.ndarray, real: np.ndarray) -> np.ndarray:
     """One layer of cells around a lumen or a bent slit. Return where it is; nowhere, if there was no room."""
     rng, px = sheet.rng, 1 / sheet.mpp
     wall, lumen_um = rng.uniform(7, 13) * px, rng.choice([0, 1, 1, 1]) * 1.5 * 12 ** rng.random()
@@ -95,24 +126,23 @@ def _draw_duct(sheet: _Sheet, free: np.ndarray) -> np.ndarray:
         return np.zeros_like(free)
     bend = [np.indices(free.shape, np.float32)[axis] + 0.7 * px * sheet.noise(10) for axis in (1, 0)]
     whole, hollow = (cv2.remap(m.view(np.uint8), *bend, cv2.INTER_NEAREST).view(bool) for m in (whole, hollow))
-    grain = rng.uniform(0.03, 0.12) * sheet.noise(1.5) + 0.08 * sheet.noise(6)
-    sheet.paint(whole, sheet.cytoplasm * rng.uniform(0.75, 1.15), 1 + grain)
+    sheet.paint(whole, sheet.real_cytoplasm())
     ring = lumen.buffer(wall * rng.uniform(0.5, 0.65)).exterior
     count = max(4, round(ring.length / (rng.uniform(5.5, 9) * px)))
-    places = (np.arange(count) + rng.normal(0, 0.12, count))[rng.random(count) < 0.9] / count % 1
+    places = (np.arange(count) + rng.normal(0, 0.12, count))[rng.random(count) < 0.85] / count % 1
     centres = shapely.get_coordinates(shapely.line_interpolate_point(ring, places, normalized=True))
-    sheet.paint_nuclei(centres + rng.normal(0, 0.6 * px, centres.shape), rng.uniform(2.2, 3.1), 0.12, whole)
-    sheet.paint(hollow, sheet.cytoplasm, rng.uniform(0, 0.2) * (1 + sheet.noise(3)))
+    sheet.stamp_nuclei(centres + rng.normal(0, 0.6 * px, centres.shape), rng.uniform(2.3, 3.2), 0.12, real)
+    sheet.paint(hollow, sheet.tinted(rng.uniform(0, 0.4) * (1 + 0.5 * sheet.noise(3))))
     return whole
 
 
-def _draw_infiltrate(sheet: _Sheet, free: np.ndarray) -> None:
+def _draw_infiltrate(sheet: _Sheet, free: np.ndarray, like: np.ndarray) -> None:
     """Nuclei without order, in patches from a few cells to a sheet."""
     rng = sheet.rng
-    radius_um = rng.uniform(1.7, 2.6)
-    pitch = radius_um * rng.uniform(2.1, 3.0) / sheet.mpp
+    radius_um = rng.uniform(1.8, 2.9)
+    pitch = radius_um * rng.uniform(1.8, 2.8) / sheet.mpp
     lattice = np.mgrid[0 : sheet.side : pitch, 0 : sheet.side : pitch].reshape(2, -1).T
     centres = np.clip(lattice + rng.normal(0, 0.3 * pitch, lattice.shape), 0, sheet.side - 1)
-    crowding = (sheet.noise(rng.uniform(15, 60)) + rng.uniform(-0.5, 1)) * (free & (sheet.density[..., 1] > 0.15))
-    kept = crowding[tuple(centres.astype(int).T[::-1])] > rng.uniform(0, 0.8, len(centres))
-    sheet.paint_nuclei(centres[kept], radius_um, 0.25, free)
+    crowding = (sheet.noise(10 * 6 ** rng.random()) + rng.uniform(-1, 1)) * (free & (sheet.density[..., 1] > 0.15))
+    kept = crowding[tuple(centres.astype(int).T[::-1])] > rng.uniform(0, 0.5, len(centres))
+    sheet.stamp_nuclei(centres[kept], radius_um, 0.2, like)

@@ -5,8 +5,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-import torch
-
 from macn.data import Case, PairDataset, PointSampler, Split
 from macn.engine.evaluation import count_case, predicted_objects
 from macn.errors import ModelError
@@ -18,7 +16,7 @@ from macn.slides import find_tissue
 
 log = logging.getLogger(__name__)
 
-# In the order of their checks. A GPU takes no int8, so what comes before it has passed without it.
+# In the order of their checks. Not all hardware takes int8, so what comes before it has passed without it.
 NAMES = ("tiles", "screen", "int8")
 MAX_IOU_DROP = 0.005
 _TILES_PX = (1024, 512)
@@ -44,7 +42,7 @@ def check_shortcuts(
         checks[name] = {"used": False, "exact_iou": exact_iou, "exact_found": len(exact_found), "tried": []}
         for described, change in _candidates(name, model, split.train, screen):
             trial = replace(passed, **change)
-            inferer = SlideInferer(replace(model, shortcuts=trial), torch.device("cpu") if trial.int8 else device)
+            inferer = SlideInferer(replace(model, shortcuts=trial), device, runtime="int8")
             try:
                 iou, found = _score(inferer, split.validation)
             except (RuntimeError, AssertionError) as error:  # Some encoders take one size only.

@@ -14,11 +14,11 @@ from macn.errors import ConfigError, ModelError, OutputError
 from macn.files import atomic, exclusive, home
 from macn.networks import Model, Segmenter, autocast, class_logits
 from macn.networks.portable import to_onnx
-from macn.networks.precision import has_bf16
+from macn.networks.precision import has_bf16, has_int8
 
 log = logging.getLogger(__name__)
 
-RUNTIMES = ("auto", "torch")
+RUNTIMES = ("auto", "torch", "int8")
 _CACHED = 8
 
 
@@ -34,7 +34,7 @@ def choose_runtime(model: Model, device: torch.device, mixed_precision: bool, na
     """A model that has no file is still being trained, so there is nothing to compile."""
     if uses_int8(model, device, name):
         return _Onnx(model, model.shortcuts.int8)
-    if name == "auto" and device.type == "cpu" and model.sha256 and not (mixed_precision and has_bf16(device)):
+    if name != "torch" and device.type == "cpu" and model.sha256 and not (mixed_precision and has_bf16(device)):
         try:
             return _cached_onnx(model)
         except Exception as error:  # Any timm encoder may come here, and exporters raise errors of their own.
@@ -43,12 +43,12 @@ def choose_runtime(model: Model, device: torch.device, mixed_precision: bool, na
 
 
 def uses_int8(model: Model, device: torch.device, name: str) -> bool:
-    return name == "auto" and device.type == "cpu" and model.shortcuts.int8 is not None
+    return model.shortcuts.int8 is not None and (name == "int8" or (name == "auto" and has_int8(device)))
 
 
 def check_runtime(name: str) -> None:
     if name not in RUNTIMES:
-        raise ConfigError(f"runtime: there is no '{name}'. Give {' or '.join(RUNTIMES)}.")
+        raise ConfigError(f"runtime: there is no '{name}'. Give one of {', '.join(RUNTIMES)}.")
 
 
 class _Probabilities(nn.Module):
@@ -88,6 +88,8 @@ class _Onnx:
         # Idle threads must leave their cores to the slide reader, and plans for one tile size don't serve the next.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.enable_mem_pattern = False
+        # Otherwise int8 sums overflow on a CPU without VNNI, and a check made there would not hold elsewhere.
+        options.add_session_config_entry("session.x64quantprecision", "1")
         self.session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
     def __call__(self, detail: np.ndarray, context: np.ndarray) -> np.ndarray:

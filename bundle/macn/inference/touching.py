@@ -10,6 +10,8 @@ from macn.inference.probabilities import Probabilities
 
 # A core begins this share of the way from the threshold to certainty.
 _CORE = 0.7
+# Of an object. One that is mostly doubtful has dips everywhere, and would be counted several times.
+_CORE_SHARE = 0.7
 _MAX_WINDOW_PX = 4096**2
 # A larger hole is a lumen, whose wall is one object however faint parts of it are.
 _LUMEN_SHARE = 0.15
@@ -28,7 +30,7 @@ def part_touching(
     sure = (inside & (values > 255 * (threshold + _CORE * (1 - threshold)))).view(np.uint8)
     _, cores, statistics, _ = cv2.connectedComponentsWithStats(sure, connectivity=8)
     large = statistics[:, cv2.CC_STAT_AREA] >= min_area_px
-    if large[1:].sum() < 2:
+    if large[1:].sum() < 2 or sure.sum() < _CORE_SHARE * polygon.area:
         return [polygon]
     basins = watershed(255 - values, cores * large[cores], mask=inside)
     # A line of background keeps them apart in the mask too.

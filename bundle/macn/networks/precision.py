@@ -16,7 +16,12 @@ def has_bf16(device: torch.device) -> bool:
     """Whether bfloat16 runs in hardware. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def has_int8(device: torch.device) -> bool:
+    """Whether this is a CPU with 8-bit dot products. Without them, int8 is no quicker than float32."""
+    return device.type == "cpu" and any(map(torch.cpu.get_capabilities().get, ("avx512_vnni", "avx_vnni", "dot")))
 
 
 def needs_fp16(device: torch.device | str, mixed_precision: bool) -> bool:
