@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from macn.data import UNLABELLED
+from macn.data import GAP, UNLABELLED
 from macn.engine import FocalLoss
 
 
@@ -41,3 +41,9 @@ def test_certainty_gives_finite_gradients(batch):
     logits = (1000 * batch[0]).requires_grad_()
     FocalLoss(0.5)(logits, batch[1]).backward()
     assert logits.grad.isfinite().all()
+
+
+def test_a_gap_is_background_that_counts_ten_times():
+    logits = torch.tensor([0.0, 1.0]).view(1, 2, 1, 1)
+    background, gap = (FocalLoss()(logits, torch.full((1, 1, 1, 1), label)) for label in (0, GAP))
+    assert gap == pytest.approx(10 * background)

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from shapely import Point, box
 
-from macn.geometry import grid, merge, rasterize, squares
-from macn.inference import Probabilities, find_objects
+from macn.geometry import grid, rasterize, squares
+from macn.inference import find_objects
 from macn.inference.runtimes import choose_runtime
 from macn.inference.tiling import Tiler, batches
 from macn.networks import load_model
@@ -99,28 +99,6 @@ def test_onnx_runtime_agrees_with_torch_on_tiles_of_any_size(trained, caplog):
             for h, w in ((height, width), (height // 2 + 32, width // 2 + 32))
         ]
         np.testing.assert_allclose(compiled(*views), plain(*views), atol=1e-4)
-
-
-@pytest.mark.parametrize(("dip", "count"), [(125, 2), (40, 1)])
-def test_objects_that_touch_are_parted_along_a_dip(dip, count):
-    left, right = disc(SIZE, 170, 192, 24), disc(SIZE, 214, 192, 24)
-    tile = np.where(left | right, 255, 0).astype(np.uint8)
-    tile[:, 191:193][tile[:, 191:193] > 0] = 255 / (1 + np.exp((dip - 135) / 10))
-    probabilities = Probabilities(1.0)
-    probabilities.add([(0, 0, tile[None, :, :180]), (180, 0, tile[None, :, 180:])])
-    ducts = find_objects(probabilities, dark_model())
-    assert len(ducts) == count and all(duct.measurements["confidence"] > 0.98 for duct in ducts)
-    assert sum(duct.geometry.area for duct in ducts) == pytest.approx((left | right).sum(), rel=0.01)
-    assert len(merge(duct.geometry for duct in ducts)) == count
-
-
-def test_a_wall_with_faint_stretches_stays_one_duct():
-    wall = disc(SIZE, 192, 192, 40) & ~disc(SIZE, 192, 192, 30)
-    tile = np.where(wall, np.where(abs(np.arange(1001) - 192) < 3, 150, 255), 0).astype(np.uint8)
-    probabilities = Probabilities(1.0)
-    probabilities.add([(0, 0, tile[None])])
-    (duct,) = find_objects(probabilities, dark_model())
-    assert duct.geometry.area == disc(SIZE, 192, 192, 40).sum()
 
 
 def test_tiles_follow_a_slanting_core():

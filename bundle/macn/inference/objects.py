@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import shapely
 from shapely import Polygon, STRtree
 
 from macn.analysis.findings import CANDIDATE
 from macn.annotations import DUCT, TRACT, VEIN, Shape, label_key
-from macn.geometry import grid, merge, outline, rasterize
+from macn.geometry import grid, merge, outline
 from macn.inference.probabilities import Probabilities
-from macn.inference.touching import part_touching
 from macn.networks import Model
 
 # A lumen is part of its duct and a vein of its tract; a nodule ringed by fibrosis is larger, and stays a hole.
@@ -42,15 +42,19 @@ def find_other_classes(probabilities: Probabilities, model: Model) -> list[Shape
 def find_objects(probabilities: Probabilities, model: Model, plane: int = 0) -> list[Shape]:
     """The objects of one class in level-0 pixels, top to bottom, each with its mean probability as `confidence`."""
     threshold = model.threshold if plane == 0 else _OTHER_CLASS_THRESHOLD
+    pieces, sums = [], []
+    for x, y, tile in probabilities.tiles(plane):
+        _, numbered = cv2.connectedComponents((tile > 255 * threshold).view(np.uint8), connectivity=4)
+        totals = np.bincount(numbered.ravel(), tile.ravel()) / 255
+        for number, piece in outline(numbered, grid(x, y, 1)):
+            pieces.append(piece)
+            sums.append(totals[number])
+    if not pieces:
+        return []
     # Whole-number coordinates make the joins exact; the scale is applied afterwards.
-    tiles = probabilities.tiles(plane)
-    pieces = merge(piece for x, y, tile in tiles for _, piece in outline(tile > 255 * threshold, grid(x, y, 1)))
-    min_area_px = model.min_area_um2 / model.mpp**2
-    if plane == 0:
-        pieces = [part for piece in pieces for part in part_touching(piece, probabilities, threshold, min_area_px)]
-    wholes = merge(_fill(piece, _MAX_HOLE_UM2 / model.mpp**2) for piece in pieces)
-    wholes = [whole for whole in wholes if whole.area >= min_area_px]
-    confidence = _mean_probabilities(wholes, probabilities, plane, threshold)
+    wholes = merge(_fill(polygon, _MAX_HOLE_UM2 / model.mpp**2) for polygon in merge(pieces))
+    owner, piece = STRtree(shapely.point_on_surface(pieces)).query(wholes, predicate="contains")
+    confidence = np.bincount(owner, np.array(sums)[piece]) / np.bincount(owner, shapely.area(pieces)[piece])
     objects = [
         Shape(
             model.classes[plane],
@@ -58,25 +62,9 @@ def find_objects(probabilities: Probabilities, model: Model, plane: int = 0) -> 
             {"confidence": round(float(value), 3)},
         )
         for polygon, value in zip(wholes, confidence, strict=True)
+        if polygon.area * model.mpp**2 >= model.min_area_um2
     ]
     return sorted(objects, key=lambda shape: shape.geometry.bounds[1::-1])
-
-
-def _mean_probabilities(
-    objects: list[Polygon], probabilities: Probabilities, plane: int, threshold: float
-) -> np.ndarray:
-    """Over the pixels above the threshold, so that a filled lumen doesn't count."""
-    tree, sums = STRtree(objects), np.zeros((len(objects), 2))
-    for x, y, tile in probabilities.tiles(plane):
-        height, width = tile.shape
-        for index in tree.query(shapely.box(x, y, x + width, y + height)):
-            left, top, right, bottom = np.clip(np.array(objects[index].bounds, int) - (x, y, x, y), 0, None)
-            values = tile[top:bottom, left:right]
-            if values.size:
-                inside = rasterize([objects[index]], grid(x + left, y + top, 1), *values.shape[::-1])
-                counted = values[inside & (values > 255 * threshold)]
-                sums[index] += counted.sum() / 255, counted.size
-    return sums[:, 0] / sums[:, 1]
 
 
 def _fill(polygon: Polygon, max_area: float) -> Polygon:

@@ -2,7 +2,7 @@
 
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,7 +12,6 @@ from macn.errors import OutputError
 
 # Lower probabilities are stored as 0, which makes most tiles empty.
 FLOOR = 0.05
-_EVERYWHERE = (-np.inf, -np.inf, np.inf, np.inf)
 
 
 class Probabilities:
@@ -43,22 +42,11 @@ class Probabilities:
         with self._writing(), self._db:
             self._db.executemany("INSERT OR REPLACE INTO tiles VALUES (?, ?, ?, ?, ?, ?)", rows)
 
-    def tiles(self, plane: int, bounds: Sequence[float] = _EVERYWHERE) -> Iterator[tuple[int, int, np.ndarray]]:
+    def tiles(self, plane: int) -> Iterator[tuple[int, int, np.ndarray]]:
         """The (x, y, probabilities) of one class's tiles that aren't empty, row by row."""
-        query = (
-            "SELECT x, y, height, width, data FROM tiles WHERE plane = ? AND data IS NOT NULL "
-            "AND x + width > ? AND y + height > ? AND x < ? AND y < ? ORDER BY y, x"
-        )
-        for x, y, height, width, data in self._db.execute(query, (plane, *bounds)):
+        query = "SELECT x, y, height, width, data FROM tiles WHERE plane = ? AND data IS NOT NULL ORDER BY y, x"
+        for x, y, height, width, data in self._db.execute(query, (plane,)):
             yield x, y, np.frombuffer(zlib.decompress(data), np.uint8).reshape(height, width)
-
-    def window(self, left: int, top: int, right: int, bottom: int) -> np.ndarray:
-        """The first class's probabilities in a rectangle; 0 where there is no tile."""
-        values = np.zeros((bottom - top, right - left), np.uint8)
-        for x, y, tile in self.tiles(0, (left, top, right, bottom)):
-            part = tile[max(top - y, 0) : bottom - y, max(left - x, 0) : right - x]
-            values[max(y - top, 0) :, max(x - left, 0) :][: part.shape[0], : part.shape[1]] = part
-        return values
 
     def close(self) -> None:
         self._db.close()
