@@ -17,7 +17,7 @@ validation_mm2: 4.0
 shortcuts: [tiles]
 
 epochs: 3
-steps_per_epoch: 400
+steps_per_epoch: 450
 learning_rate: 0.002
 encoder_rate_factor: 0.25
 freeze_depthwise: true

@@ -1,21 +1,25 @@
-"""Time MACN beside TIAToolbox and MONAI's PatchInferer: whole processes, in turn, on one slide with the same weights.
+"""Time MACN beside TIAToolbox and MONAI's PatchInferer: whole processes, in turn, on one slide.
 
-python -m venv peers && peers/bin/pip install tiatoolbox==2.1.3 monai cucim-cu13
-python scripts/benchmark_peers.py SLIDE --peers peers/bin/python --model FILE
-python scripts/benchmark_peers.py SLIDE --peers peers/bin/python --network paper --model COMPACT --share 0.03
-python scripts/benchmark_peers.py SLIDE --peers peers/bin/python --network free
+    python -m venv peers && peers/bin/pip install tiatoolbox==2.1.3 monai cucim-cu13
+    python scripts/benchmark_peers.py SLIDE --peers peers/bin/python --compact FILE --screen FILE
+    python scripts/benchmark_peers.py CROP --peers peers/bin/python --compact FILE --agreement
+
+All run the paper's network with the same random weights. A peer runs it on an even share of its patches, and the time
+that the rest would take is added; its time without loading and running the network is its pipeline's.
 """
 
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
+from typing import Any
 
 import numpy as np
 import torch
@@ -31,17 +35,19 @@ from macn.networks.precision import has_bf16
 from macn.slides import Slide, find_tissue, open_slide, read_pair
 from macn.workflows.models import open_model
 
-HERE = Path(__file__).resolve().parent
+HERE, CPU, PEERS = Path(__file__).resolve().parent, torch.device("cpu"), ("TIAToolbox", "PatchInferer")
+# A small process starts the command, because a child's peak memory counts its parent's too.
+STARTER = (
+    "import os, subprocess, sys; _, code, used = os.wait4(subprocess.Popen(sys.argv[1:], stdout=2).pid, 0); "
+    "print(code, used.ru_maxrss)"
+)
 
 
-def stand_in(network: str, slide: Slide, screen: Model | None, shortcuts: list[str]) -> Model:
-    """The paper's scale and patches. Weights are random, and biased to find nothing."""
-    if network == "free":
-        return Model(FreeNetwork(), [DUCT], 0.25, 256, 256, 32, shortcuts=Shortcuts(1024))
+def paper_model(slide: Slide, screen: Model | None, shortcuts: list[str]) -> Model:
+    """Biased to find nothing, and familiar with the slide, as a lab's model is with its own."""
     torch.manual_seed(0)
-    model, tissue = Model(MACN(pretrained=False), [DUCT], 0.25, 256, 256, 32), find_tissue(slide)
+    model, tissue, int8 = Model(MACN(pretrained=False), [DUCT], 0.25, 256, 256, 32), find_tissue(slide), None
     model.network.classify.bias.data[0] = 20
-    int8 = None
     if "int8" in shortcuts:
         point = tissue.point_on_surface()
         int8 = quantize(model, [read_pair(slide, point.x, point.y, 256, 256, 0.25).transpose(2, 0, 1)])
@@ -49,68 +55,88 @@ def stand_in(network: str, slide: Slide, screen: Model | None, shortcuts: list[s
     return replace(model, appearance=describe_tissue([(slide, tissue)], 300), shortcuts=taken)
 
 
-def run(command: list, **environment: str) -> tuple[float, float]:
-    """Seconds, and peak GB. A small process starts it, because a child's peak counts its parent's memory too."""
-    report = "import os, subprocess, sys; print(*(lambda _, code, used: (code, used.ru_maxrss))("
-    report += "*os.wait4(subprocess.Popen(sys.argv[1:], stdout=2).pid, 0)))"
-    began = time.perf_counter()
-    done = subprocess.run([sys.executable, "-c", report, *command], env=os.environ | environment, capture_output=True)
+def run(command: list) -> tuple[float, float]:
+    """Seconds, and peak GB."""
+    began, environment = time.perf_counter(), os.environ | {"PYTHONPATH": str(HERE.parent / "bundle")}
+    done = subprocess.run([sys.executable, "-c", STARTER, *map(str, command)], env=environment, capture_output=True)
     code, kilobytes = map(int, done.stdout.split())
     if code:
         sys.exit(done.stderr.decode()[-3000:])
     return time.perf_counter() - began, kilobytes / 1e6
 
 
-def agreement(ours: Path, theirs: Path, slide: Slide) -> str:
-    """IoU of the two masks."""
-    mask = np.load(theirs)
-    ducts = read_annotations(ours / "ducts.geojson").of(DUCT)
-    drawn = rasterize(ducts, grid(0, 0, slide.width / mask.shape[1]), *mask.shape[::-1])
-    return f"{(drawn & mask).sum() / (drawn | mask).sum():.2f}" if drawn.any() else ""
+class Bench:
+    def __init__(self, given: argparse.Namespace, scratch: str) -> None:
+        self.given, self.scratch, self.slide = given, Path(scratch), open_slide(given.slide)
+        self.link = self.scratch / "slide.svs"  # Under another suffix TIAToolbox doesn't read the scale.
+        self.link.symlink_to(self.slide.path.resolve())
+
+    def add(self, name: str, model: Model) -> None:
+        """A model is traced once, at its first use, and that is left out."""
+        save_model(model, self.scratch / name)
+        loaded = load_model(self.scratch / name)
+        for part in filter(None, (loaded, loaded.shortcuts.screen)):
+            choose_runtime(part, CPU, True, "auto")
+
+    def ours(self, name: str) -> tuple[float, float, Path]:
+        out = Path(tempfile.mkdtemp(dir=self.scratch))
+        options = ["--model", self.scratch / name, "--out", out]
+        return *run([sys.executable, HERE / "benchmark_free.py", "segment", self.link, *options]), out / "slide"
+
+    def peer(self, peer: str, precision: str, name: str, share: float) -> dict[str, Any]:
+        out = Path(tempfile.mkdtemp(dir=self.scratch), "out")
+        arguments = [peer, precision, self.link, self.scratch / name, out, share, self.slide.mpp]
+        seconds, gb = run([self.given.peers, HERE / "benchmark_run_peer.py", *arguments])
+        counted = json.loads((out / "network.json").read_text())
+        print(peer, precision, f"{seconds:.1f} s", counted, file=sys.stderr, flush=True)
+        pipeline = seconds - counted["seconds"] - counted["agreement_seconds"] - counted["load_seconds"]
+        whole = pipeline + counted["load_seconds"] + counted["seconds"] * counted["patches"] / counted["run"]
+        return {"pipeline": pipeline, "whole": whole, "gb": gb, "mask": out / "mask.npy"}
+
+
+def agreement(bench: Bench) -> None:
+    ducts = read_annotations(bench.ours("compact")[2] / "ducts.geojson").of(DUCT)
+    for peer in PEERS:
+        mask = np.load(bench.peer(peer, "fp32", "compact", 1)["mask"])
+        drawn = rasterize(ducts, grid(0, 0, bench.slide.width / mask.shape[1]), *mask.shape[::-1])
+        print(f"IoU of MACN's mask and {peer}'s: {(drawn & mask).sum() / (drawn | mask).sum():.2f}")
+
+
+def speed(bench: Bench) -> None:
+    given, rows = bench.given, defaultdict(list)
+    bench.add("free", Model(FreeNetwork(), [DUCT], 0.25, 256, 256, 32, shortcuts=Shortcuts(1024)))
+    bench.add("paper", paper_model(bench.slide, given.screen and open_model(given.screen), given.shortcuts))
+    precisions = ["fp32", "bf16"] if has_bf16(CPU) else ["fp32"]
+    for _ in range(given.rounds):
+        for name in ("free", "compact", "paper"):
+            rows["MACN", name].append(timing := bench.ours(name)[:2])
+            print("MACN", name, timing, file=sys.stderr, flush=True)
+        for peer, precision in ((peer, precision) for peer in PEERS for precision in precisions):
+            timed = bench.peer(peer, precision, "paper", given.share)
+            rows[peer, "free"].append((timed["pipeline"], timed["gb"]))
+            rows[f"{peer} {precision}", "paper"].append((timed["whole"], timed["gb"]))
+    seconds = {key: median(seconds for seconds, _ in timings) for key, timings in rows.items()}
+    print("| Tool | Network | Seconds | Peak GB | Times MACN's | Times the compact model's |\n" + "|---" * 6 + "|")
+    for (tool, network), taken in seconds.items():
+        ratios = " | ".join(f"{taken / seconds['MACN', name]:.1f}" for name in (network, "compact"))
+        print(f"| {tool} | {network} | {taken:.1f} | {max(gb for _, gb in rows[tool, network]):.2f} | {ratios} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("slide", type=Path)
     parser.add_argument("--peers", required=True, help="the Python that has the peers")
-    parser.add_argument("--model", help="the weights, or with `--network paper` the screen")
-    parser.add_argument("--network", choices=["paper", "free"], help="a stand-in in the place of the model")
-    parser.add_argument("--share", type=float, default=1, help="peers run the network on this share of their patches")
-    parser.add_argument("--shortcuts", nargs="*", default=[], choices=["tiles", "int8"], help="for the paper's network")
+    parser.add_argument("--compact", required=True, help="a trained `fast` model")
+    parser.add_argument("--screen", help="the model that screens for the paper's network")
+    parser.add_argument("--shortcuts", nargs="*", default=[], choices=["tiles", "int8"], help="its other shortcuts")
+    parser.add_argument("--share", type=float, default=0.02)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--agreement", action="store_true", help="compare the masks of the compact model instead")
     given = parser.parse_args()
-    slide, model = open_slide(given.slide), given.model and open_model(given.model)
-    precisions = ["fp32", "bf16"] if has_bf16(torch.device("cpu")) and given.network != "free" else ["fp32"]
-    timings: dict[str, list[tuple[float, float]]] = {}
-    agreements = {}
     with tempfile.TemporaryDirectory() as scratch:
-        weights, linked = Path(scratch, "model.pt"), Path(scratch, "slide.svs")
-        save_model(stand_in(given.network, slide, model, given.shortcuts) if given.network else model, weights)
-        linked.symlink_to(slide.path.resolve())  # Under another suffix TIAToolbox doesn't read the scale.
-        # A model is traced once, at its first use, and that is left out.
-        choose_runtime(load_model(weights), torch.device("cpu"), True, "auto")
-        for number in range(given.rounds):
-            out = Path(scratch, str(number))
-            ours = [sys.executable, HERE / "benchmark_free.py", "segment", linked, "--model", weights, "--out", out]
-            timings.setdefault("MACN", []).append(run(ours))
-            for peer, precision in ((p, q) for p in ("TIAToolbox", "PatchInferer") for q in precisions):
-                name, folder = f"{peer} {precision}", out / f"{peer}-{precision}"
-                command = [given.peers, HERE / "benchmark_run_peer.py", peer, precision, linked, weights, folder]
-                seconds, gb = run([*command, str(given.share), str(slide.mpp)], PYTHONPATH=str(HERE.parent / "bundle"))
-                counted = json.loads((folder / "network.json").read_text())
-                spared = counted["seconds"] * (counted["patches"] / counted["run"] - 1)
-                timings.setdefault(name, []).append((seconds + spared - counted["agreement_seconds"], gb))
-                print(f"{name}: {counted}", file=sys.stderr)
-                if given.share == 1 and not given.network:
-                    agreements[name] = agreement(out / "slide", folder / "mask.npy", slide)
-    print("| | Seconds | Range | Times MACN's | Peak GB | Mask IoU with MACN |\n|---|---|---|---|---|---|")
-    for name, rounds in timings.items():
-        seconds = [seconds for seconds, _ in rounds]
-        ratio = statistics.median(seconds) / statistics.median(seconds for seconds, _ in timings["MACN"])
-        print(
-            f"| {name} | {statistics.median(seconds):.1f} | {min(seconds):.1f} to {max(seconds):.1f} | {ratio:.1f} "
-            f"| {max(gb for _, gb in rounds):.2f} | {agreements.get(name, '')} |"
-        )
+        bench = Bench(given, scratch)
+        bench.add("compact", open_model(given.compact))
+        (agreement if given.agreement else speed)(bench)
 
 
 if __name__ == "__main__":

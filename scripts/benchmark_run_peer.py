@@ -10,7 +10,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import benchmark_free  # noqa: F401 (makes the free network loadable)
 import cv2
 import numpy as np
 import torch
@@ -110,7 +109,9 @@ def patch_inferer(network: Network, path: str, slide_mpp: float, out: Path) -> C
 
 
 def main(peer: str, precision: str, slide: str, model: str, out: str, share: str, slide_mpp: str) -> None:
+    began = time.perf_counter()
     network = Network(load_model(model), precision, float(share))
+    network.counted["load_seconds"] = time.perf_counter() - began
     mask = {"TIAToolbox": tiatoolbox, "PatchInferer": patch_inferer}[peer](network, slide, float(slide_mpp), Path(out))
     began = time.perf_counter()
     Path(out).mkdir(exist_ok=True)

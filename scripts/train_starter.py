@@ -31,7 +31,7 @@ def main(liver: Path, initial_model: Path, out: Path) -> None:
         slide, labels = write_biopsy(out / "synthetic", str(seed), seed, plan)
         rows.append({"image": slide, "label": labels, "patient": "synthetic"})
     settings = {
-        "epochs": 5,
+        "epochs": 4,
         "steps_per_epoch": 300,
         "learning_rate": 0.002,
         "validation_share": 0.0,

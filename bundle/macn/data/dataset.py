@@ -24,7 +24,8 @@ class PairDataset:
     """An endless series of pairs. Pair number n depends on the seed and n alone, not on workers or restarts.
 
     An item has `image`, (6, side, side) uint8, and `label`, (classes, side, side) of 0, 1, GAP and UNLABELLED.
-    `case` and `to_slide` say where it is from. Asked for with (n, place), it is taken near that place.
+    `case` and `to_slide` say where it is from, and `drawn` whether structures were added. Asked for with (n, place),
+    it is taken near that place, with none.
 
     Args:
         gap_px: where two objects are closer than this, a band of background is drawn between them, so that the
@@ -59,14 +60,17 @@ class PairDataset:
                 for band in self._gaps(case.objects[0], centre, self.mpp * zoom / case.slide.mpp)
             )
             labels[0, (narrow & (labels[0] == 1)) | (broad & (labels[0] == 0))] = GAP
-        if self.structures and label_key(case.classes[0]) == label_key(DUCT):
+        real = wide
+        if self.structures and not place and label_key(case.classes[0]) == label_key(DUCT):
             wide = self.structures(wide, labels, self.mpp * zoom, rng)
+        drawn = wide is not real
         for augment in self.augmentations:
             wide = augment(wide, rng)
         detail = slice(self.patch_px // 2, -self.patch_px // 2)
         return {
             "image": split_pair(wide).transpose(2, 0, 1),
             "label": labels[:, detail, detail],
+            "drawn": np.array(drawn),
             "case": np.array(self.sampler.indices[case]),
             "to_slide": np.reshape((to_slide @ Affine.translation(detail.start, detail.start))[:6], (2, 3)),
         }

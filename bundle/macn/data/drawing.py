@@ -29,12 +29,12 @@ class RandomStructures:
         thinning: the chance that real ducts lose some of their nuclei.
     """
 
-    infiltrate: float = 0.5
-    duct: float = 0.3
-    thinning: float = 0.3
+    infiltrate: float = 0.35
+    duct: float = 0.25
+    thinning: float = 0.15
 
     def __call__(self, rgb: np.ndarray, labels: np.ndarray, mpp: float, rng: np.random.Generator) -> np.ndarray:
-        """Return the new image. A drawn duct is added to the first plane of `labels`."""
+        """Return a new image, or `rgb` itself if nothing was drawn. A drawn duct is added to the first plane of `labels`."""
         real = labels[0] == 1
         chances = self.infiltrate, self.duct * (labels == 1).any(), self.thinning * real.any()
         infiltrate, duct, thinning = rng.random(3) < chances

@@ -40,6 +40,7 @@ class HardNegatives:
         near_object = functional.max_pool2d((output["label"][:, :1] != 0).float(), _SPOT_PX + 1, 1, _SPOT_PX // 2)
         false = class_logits(output["pred"].float())[:, :1].sigmoid() * (1 - near_object)
         spots = functional.avg_pool2d(false, _SPOT_PX, _SPOT_PX // 2)[:, 0].cpu().numpy()
+        spots[batch["drawn"].numpy()] = 0  # What was drawn won't be there on a second visit.
         for errors, case, to_slide in zip(spots, batch["case"].tolist(), batch["to_slide"].numpy(), strict=True):
             if errors.max() > _MIN_ERROR:
                 row, column = (np.array(np.unravel_index(errors.argmax(), errors.shape)) + 1) * (_SPOT_PX // 2)

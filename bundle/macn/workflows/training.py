@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 _FIXED_BY_INITIAL_MODEL = {"encoder", "pretrained", "frozen_norm", "classes", "network_def"}
 _SHARED_WITH_SCREEN = ("label_map", "validation_share", "validation_mm2", "pretrained", "seed", "workers")
-_SCREEN_STEPS = 1200
+_SCREEN_STEPS = 1350
 
 
 def train(
