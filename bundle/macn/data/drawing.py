@@ -34,7 +34,7 @@ class RandomStructures:
     thinning: float = 0.15
 
     def __call__(self, rgb: np.ndarray, labels: np.ndarray, mpp: float, rng: np.random.Generator) -> np.ndarray:
-        """Return a new image, or `rgb` itself if nothing was drawn. A drawn duct is added to the first plane of `labels`."""
+        """Return a new image, or `rgb` itself if nothing was drawn. A drawn duct is added to `labels`."""
         real = labels[0] == 1
         chances = self.infiltrate, self.duct * (labels == 1).any(), self.thinning * real.any()
         infiltrate, duct, thinning = rng.random(3) < chances

@@ -1,13 +1,13 @@
 """Finding out which quicker ways of running a model leave its answer as it is."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from macn.data import Case, PairDataset, PointSampler, Split
 from macn.engine.evaluation import count_case, predicted_objects
-from macn.errors import ModelError
 from macn.inference import SlideInferer
 from macn.inference.quantization import quantize
 from macn.metrics import found_among, pool
@@ -39,38 +39,36 @@ def check_shortcuts(
     exact_iou, exact_found = _score(SlideInferer(model, device), split.validation)
     passed, checks = Shortcuts(), {}
     for name in (name for name in NAMES if name in names):
-        checks[name] = {"used": False, "exact_iou": exact_iou, "exact_found": len(exact_found), "tried": []}
-        for described, change in _candidates(name, model, split.train, screen):
-            trial = replace(passed, **change)
-            inferer = SlideInferer(replace(model, shortcuts=trial), device, runtime="int8")
+        tried, used = [], False
+        for described, change in _candidates(name, model, split.train, screen).items():
             try:
+                trial = replace(passed, **change())
+                inferer = SlideInferer(replace(model, shortcuts=trial), device, runtime="int8")
                 iou, found = _score(inferer, split.validation)
-            except (RuntimeError, AssertionError) as error:  # Some encoders take one size only.
+            except Exception as error:  # Some encoders take one size only, or can't be traced. The model stands.
                 log.warning("Shortcut %s: can't be run (%.100s).", described, error)
                 continue
             lost = len(exact_found - found)
-            checks[name]["tried"].append({"shortcut": described, "iou": iou, "lost": lost})
-            checks[name]["used"] = iou >= exact_iou - MAX_IOU_DROP and not lost
-            verdict = "used" if checks[name]["used"] else "not used"
+            tried.append({"shortcut": described, "iou": iou, "lost": lost})
+            used = iou >= exact_iou - MAX_IOU_DROP and not lost
+            verdict = "used" if used else "not used"
             log.info("Shortcut %s: IoU %.3f against %.3f, %d lost: %s.", described, iou, exact_iou, lost, verdict)
-            if checks[name]["used"]:
+            if used:
                 passed = trial
                 break
+        checks[name] = {"used": used, "exact_iou": exact_iou, "exact_found": len(exact_found), "tried": tried}
     return replace(passed, checks=checks)
 
 
-def _candidates(name: str, model: Model, train: Sequence[Case], screen: Model | None) -> list[tuple[str, dict]]:
+def _candidates(name: str, model: Model, train: Sequence[Case], screen: Model | None) -> dict[str, Callable[[], dict]]:
+    """The forms of a shortcut, quickest first, each with what makes its fields of `Shortcuts`."""
     if name == "tiles":
         sides = (side - side % model.network.size_multiple for side in _TILES_PX)
-        return [(f"{side} px tiles", {"tile_px": side}) for side in sides if side > model.tile_px]
+        return {f"{side} px tiles": partial(dict, tile_px=side) for side in sides if side > model.tile_px}
     if name == "screen":
-        return [(name, {"screen": screen})] if screen else []
+        return {name: partial(dict, screen=screen)} if screen else {}
     pairs = PairDataset(PointSampler(train), model.mpp, model.patch_px)
-    try:
-        return [(name, {"int8": quantize(model, (pairs[i]["image"] for i in range(_CALIBRATION_PAIRS)))})]
-    except ModelError as error:
-        log.warning("Shortcut int8: %s", error)
-        return []
+    return {name: lambda: {"int8": quantize(model, (pairs[i]["image"] for i in range(_CALIBRATION_PAIRS)))}}
 
 
 def _score(inferer: SlideInferer, cases: Sequence[Case]) -> tuple[float, set[tuple[int, int]]]:

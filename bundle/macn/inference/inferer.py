@@ -31,7 +31,8 @@ _READERS = {"cpu": 2, "cuda": 8}
 _RIM_UM = 16
 
 Views = tuple[np.ndarray, np.ndarray]
-T, U = TypeVar("T"), TypeVar("U")
+T = TypeVar("T")
+U = TypeVar("U")
 
 
 class SlideInferer:

@@ -34,6 +34,8 @@ def quantize(model: Model, pairs: Iterable[np.ndarray]) -> bytes:
                 nodes_to_exclude=[node.name for node in nodes[last:]],
                 activation_type=QuantType.QUInt8,
                 per_channel=True,
+                # With 7-bit weights no sum overflows on a CPU without VNNI, so a check made there holds elsewhere.
+                reduce_range=True,
             )
         finally:
             logging.disable(logging.NOTSET)

@@ -88,8 +88,6 @@ class _Onnx:
         # Idle threads must leave their cores to the slide reader, and plans for one tile size don't serve the next.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.enable_mem_pattern = False
-        # Otherwise int8 sums overflow on a CPU without VNNI, and a check made there would not hold elsewhere.
-        options.add_session_config_entry("session.x64quantprecision", "1")
         self.session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
     def __call__(self, detail: np.ndarray, context: np.ndarray) -> np.ndarray:

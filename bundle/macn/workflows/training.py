@@ -88,7 +88,12 @@ class ShortcutCheck:
         shared = {key: self.settings[key] for key in _SHARED_WITH_SCREEN if key in self.settings}
         # A short training doesn't get a long one appended.
         steps = min(_SCREEN_STEPS, self.settings["steps_per_epoch"] * self.settings["epochs"])
-        own = {"epochs": 1, "steps_per_epoch": steps, "experiment": "MACN screens", "run_name": folder.name}
+        own: dict[str, Any] = {
+            "epochs": 1,
+            "steps_per_epoch": steps,
+            "experiment": "MACN screens",
+            "run_name": folder.name,
+        }
         own |= {"classes": model.classes, "cases#required_classes": model.classes[:1], "shortcuts": []}
         return load_model(train(self.manifest, folder / f"screen-{steps}", "fast", device=self.device, **shared, **own))
 
