@@ -4,8 +4,8 @@
     python scripts/benchmark_peers.py SLIDE --peers peers/bin/python --compact FILE --screen FILE
     python scripts/benchmark_peers.py CROP --peers peers/bin/python --compact FILE --agreement
 
-All run the paper's network with the same random weights. A peer runs it on an even share of its patches, and the time
-that the rest would take is added; its time without loading and running the network is its pipeline's.
+All run the paper's network with the same random weights. Each runs it on a part of its patches, and the time that the
+rest would take is added. A peer's time without loading and running the network is its pipeline's.
 """
 
 import argparse
@@ -81,7 +81,8 @@ class Bench:
     def ours(self, name: str) -> tuple[float, float, Path]:
         out = Path(tempfile.mkdtemp(dir=self.scratch))
         options = ["--model", self.scratch / name, "--out", out]
-        return *run([sys.executable, HERE / "benchmark_free.py", "segment", self.link, *options]), out / "slide"
+        seconds, gb = run([sys.executable, HERE / "benchmark_free.py", "segment", self.link, *options])
+        return seconds + sum(float(path.read_text()) for path in out.glob("spared.txt")), gb, out / "slide"
 
     def peer(self, peer: str, precision: str, name: str, share: float) -> dict[str, Any]:
         out = Path(tempfile.mkdtemp(dir=self.scratch), "out")
@@ -129,7 +130,7 @@ def main() -> None:
     parser.add_argument("--compact", required=True, help="a trained `fast` model")
     parser.add_argument("--screen", help="the model that screens for the paper's network")
     parser.add_argument("--shortcuts", nargs="*", default=[], choices=["tiles", "int8"], help="its other shortcuts")
-    parser.add_argument("--share", type=float, default=0.02)
+    parser.add_argument("--share", type=float, default=0.0125)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--agreement", action="store_true", help="compare the masks of the compact model instead")
     given = parser.parse_args()

@@ -27,7 +27,9 @@ def served(manifest, trained, tmp_path_factory):
     for name in ("b2", "b3"):
         shutil.copy(manifest.with_name(f"{name}.tiff"), slides)
     model = tmp_path_factory.mktemp("weak") / "model.pt"
-    save_model(replace(load_model(trained), threshold=0.05), model)
+    wide = replace(load_model(trained), threshold=0.05)
+    wide.network.classify.bias.data[1] += 2
+    save_model(wide, model)
     with running("serve", slides, "--model", model, "--port", 0) as (address, _):
         yield QuPath(address), slides, model
 

@@ -1,5 +1,6 @@
 """The best model and the last state of a training run, and resuming from them."""
 
+import json
 import logging
 import math
 from collections.abc import Mapping
@@ -124,7 +125,8 @@ class Checkpoints:
         return saved.get("epoch") == self.best["epoch"]
 
     def _save_best(self) -> None:
-        chosen = {key: self.best[key] for key in ("epoch", "steps", "validation")}
+        # Through JSON, as pickle's bytes depend on which equal strings are one object, and that changes on resuming.
+        chosen = json.loads(json.dumps({key: self.best[key] for key in ("epoch", "steps", "validation")}))
         provenance = {**self.model.provenance, "macn_version": macn.__version__, "settings": self.identity, **chosen}
         threshold = self.best["validation"].get("threshold", self.model.threshold)
         save_model(replace(self.model, threshold=threshold, provenance=provenance), self.model_path)
