@@ -21,6 +21,7 @@ _TRAINING = {
     "steps_per_epoch": 300,
     "thresholds": [0.5],
     "validation_mm2": 1.0,
+    "shortcuts": [],
     "experiment": "MACN demo",
 }
 
