@@ -7,12 +7,11 @@ from functools import partial
 from typing import Any
 
 from macn.data import Case, PairDataset, PointSampler, Split
-from macn.engine.evaluation import count_case, predicted_objects
+from macn.engine.evaluation import CaseInferer, count_case, predicted_objects
 from macn.inference import SlideInferer
 from macn.inference.quantization import quantize
 from macn.metrics import found_among, pool
 from macn.networks import Model, Shortcuts
-from macn.slides import find_tissue
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +74,7 @@ def _score(inferer: SlideInferer, cases: Sequence[Case]) -> tuple[float, set[tup
     """The IoU, and which labelled objects were found: a gain on one must not hide the loss of another."""
     counts, found = [], set()
     for number, case in enumerate(cases):
-        probabilities = inferer(case.slide, find_tissue(case.slide), only=case.region)
+        (probabilities,) = CaseInferer(inferer)([case])
         predictions = predicted_objects(probabilities, inferer.model)
         probabilities.close()
         counts += count_case(case, predictions)

@@ -55,7 +55,7 @@ class SlideInferer:
         self.model = model if shortcuts else replace(model, shortcuts=Shortcuts())
         self.runtime, self.mixed_precision, self.progress = runtime, mixed_precision, progress
         self.device = torch.device(device or best_device())
-        screen, tile_px = self.model.shortcuts.screen, self.model.shortcuts.tile_px or model.tile_px
+        screen, tile_px = self.model.shortcuts.screen, self.model.largest_tile_px
         self._screen = screen and SlideInferer(screen, self.device, mixed_precision, progress, runtime)
         # Few tile sizes, because the convolution library prepares and keeps code for each.
         multiple = model.network.size_multiple * max(1, tile_px // (8 * model.network.size_multiple))
@@ -104,15 +104,16 @@ class SlideInferer:
             rimmed = shapely.transform(geometry, lambda points: points / step).buffer(rim, quad_segs=1)
             return common_area(rimmed, shapely.box(0, 0, *slide.size_at(mpp)))
 
-        wanted = scaled(area if only is None else only)
+        covered = scaled(area)
+        wanted = covered if only is None else scaled(only)
         cells = squares(wanted, self.tiler.cell_px)
         if self._screen and "screen" in self.shortcuts_on(slide, area):
             near = shapely.transform(shapely.union_all(shapely.buffer(cells, rim, quad_segs=1)), lambda p: p * step)
             screened = self._screen(slide, area, None if only is None else near)
-            area = worth_a_look(screened, len(self._screen.model.classes))
+            covered = scaled(worth_a_look(screened, len(self._screen.model.classes)))
             screened.close()
         shapely.prepare(wanted)
-        return [tile for tile in self.tiler.plan(scaled(area), cells) if wanted.intersects(tile.core)]
+        return [tile for tile in self.tiler.plan(covered, cells) if wanted.intersects(tile.core)]
 
     def _read(self, slide: Slide, batch: list[Tile]) -> Views:
         """The context reaches as far beyond a tile as it reached beyond a training patch."""

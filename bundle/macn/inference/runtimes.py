@@ -82,7 +82,7 @@ class _Onnx:
 
         # Tiles side by side keep cores busier than one tile on all of them, but each needs its own memory.
         threads = torch.get_num_threads()
-        self.lanes = min(threads, 2 if (model.shortcuts.tile_px or model.tile_px) > 512 else 4)
+        self.lanes = min(threads, 2 if model.largest_tile_px > 512 else 4)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads - self.lanes + 1
         # Idle threads must leave their cores to the slide reader, and plans for one tile size don't serve the next.
@@ -116,7 +116,7 @@ def trace(model: Model) -> bytes:
     example = tuple(torch.zeros(1, patch, patch, 3, dtype=torch.uint8) for _ in range(2))
     free = {name: {0: "batch", 1: f"{name}_height", 2: f"{name}_width"} for name in ("detail", "context")}
     graph = to_onnx(plain.network, example, free)
-    width = min(model.shortcuts.tile_px or model.tile_px, patch + model.network.size_multiple)
+    width = min(model.largest_tile_px, patch + model.network.size_multiple)
     views = [rng.integers(0, 256, (2, patch, side, 3), np.uint8) for side in (width, (width + patch) // 2)]
     if not np.allclose(_Onnx(model, graph)(*views), plain(*views), rtol=0.01, atol=1e-7):
         raise ModelError("its trace disagrees with torch")

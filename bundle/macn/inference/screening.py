@@ -5,11 +5,11 @@ import shapely
 from shapely import Geometry
 
 from macn.geometry import grid, merge, outline
-from macn.inference.probabilities import Probabilities
+from macn.inference.probabilities import FLOOR, Probabilities
 
 _BLOCK_PX = 16
 # Any trace of the first class counts. Tracts and veins are large, and hard to miss altogether.
-_FIRST_CLASS, _OTHER_CLASSES = 0.05, 0.3
+_FIRST_CLASS, _OTHER_CLASSES = FLOOR, 0.3
 
 
 def worth_a_look(screened: Probabilities, classes: int) -> Geometry:

@@ -76,6 +76,10 @@ class Model:
             raise ConfigError(f"halo_px: {self.halo_px} leaves nothing of a {self.tile_px} px tile. Lower it.")
 
     @property
+    def largest_tile_px(self) -> int:
+        return self.shortcuts.tile_px or self.tile_px
+
+    @property
     def notices(self) -> list[str]:
         """What every output of this model has to say about it."""
         return list(self.provenance.get("notices", []))
