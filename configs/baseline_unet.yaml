@@ -2,7 +2,7 @@
 network_def:
   _target_: macn.networks.Baseline
   architecture: unet
-  num_classes: $len(@classes)
+  num_classes: $len(@class_names)
   encoder: "@encoder"
   pretrained: "@pretrained"
   frozen_norm: "@frozen_norm"

@@ -47,7 +47,7 @@ inferer:
     shortcuts: "@shortcuts"
     progress: true
 key_metric:
-  iou:
+  counts_f1:
     _target_: macn.engine.PooledScores
     model: "@loaded"
 evaluator:
@@ -64,7 +64,7 @@ initialize:
   - "@settings"
   - $macn.distributed.start()
 evaluation:
-  - $macn.workflows.evaluation.score(@evaluator, @key_metric#iou, @dataset, @dataset_dir, @label_map, @output_dir)
+  - $macn.workflows.evaluation.score(@evaluator, @key_metric#counts_f1, @dataset, @dataset_dir, @label_map, @output_dir)
 run: "%evaluation"
 finalize:
   - $macn.distributed.stop()

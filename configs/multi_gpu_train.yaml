@@ -5,7 +5,7 @@ network:
   _target_: macn.distributed.data_parallel
   # The optimiser puts the network on its device and freezes layers, which must come before it is wrapped.
   _requires_: "@optimizer"
-  network: "@network_def"
+  network: $@average.trained
 
 +initialize:
   - $macn.distributed.start()

@@ -1,33 +1,44 @@
-# A compact MACN that trains in minutes on a CPU. An overlay on train.yaml.
-encoder: efficientnet_b0.ra_in1k
-frozen_norm: "@pretrained"
-network_def#encoder_options: {out_indices: [0, 1, 2, 3]}
-network_def#shared_encoder: true
-network_def#width: 64
-network_def#rates: [1, 2, 3]
-network_def#decoder_widths: [48, 32, 16]
+# Both stages on a frozen DINOv2, which trains in minutes on a CPU. An overlay on train.yaml.
+classes: []
+encoder: vit_small_patch14_dinov2.lvd142m
+network_def:
+  _target_: macn.networks.FrozenMACN
+  num_classes: $len(@class_names)
+  encoder: "@encoder"
+  encoder_weights: "@encoder_weights"
+  pretrained: "@pretrained"
+  fusion: none
+  patch_px: "@patch_px"
+tracts_first: true
 
-mpp: 0.6
-patch_px: 128
-tile_px: 512
-halo_px: 32
-gap_px: 3.0
-thresholds: [0.3, 0.5, 0.7, 0.85]
-validation_mm2: 4.0
-shortcuts: [tiles]
+mpp: 0.5
+patch_px: 224
+tile_px: 224
+halo_px: 28
+passes: 2
+shortcuts: []
 
-epochs: 3
-steps_per_epoch: 450
+min_area_um2: 120.0
+class_rules:
+  Bile duct: {min_confidence: 0.8}
+  Ductule: {min_confidence: 0.7}
+  Artery: {min_confidence: 0.75}
+  Portal tract: {threshold: 0.4, min_confidence: 0.75, tube_bonus: 0.12}
+  Central vein: {min_confidence: 0.65}
+confidences: [0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9]
+
+epochs: 1
+steps_per_epoch: 1200
+batch_size: 16
 learning_rate: 0.002
-encoder_rate_factor: 0.25
-freeze_depthwise: true
-average_decay: 0.99
-dice_weight: 1.0
-hard_negative_share: 0.25
+weight_decay: 0.05
+dice_weight: 0.5
 
-view: {_target_: macn.data.RandomView, any_angle: true, zoom: 1.5, stretch: 1.25}
-structures: {_target_: macn.data.RandomStructures}
-augmentations:
-  - _target_: macn.data.RandomTwoColours
-    stain: {_target_: macn.data.RandomStain, fade: 2.0, deepen: 1.5, trichrome: 0.15}
-  - {_target_: macn.data.RandomScanner, denoise: 0.3}
+train#dataset#sampler#objects: 0.35
+train#dataset#sampler#look_alikes: 0.2
+train#dataset#sampler#surroundings: 0.29
+train#dataset#sampler#tissue: 0.12
+train#dataset#sampler#anywhere: 0.04
+view: {_target_: macn.data.RandomView, any_angle: true, zoom: 1.35, stretch: 1.2}
+structures: {_target_: macn.data.RandomStructures, infiltrate: 0.18, duct: 0.08, thinning: 0.1}
+augmentations: "%tract_dataset#augmentations"

@@ -2,6 +2,7 @@
 #   python -m monai.bundle run training --config_file configs/train.yaml --manifest M --output_dir D
 imports:
   - $import macn
+  - $import macn.data
   - $import macn.engine
   - $import macn.networks
   - $import macn.workflows.training
@@ -20,12 +21,26 @@ patch_px: 256
 tile_px: 256
 halo_px: 32
 gap_px: 0.0
-thresholds: [0.5]
+passes: 1
+shortcuts: [tiles, int8]
+
+# From outlines to objects
 min_area_um2: 30.0
-shortcuts: [tiles, screen, int8]
+class_rules: {}
+thresholds: []
+confidences: []
+
+# The first stage, which is trained beside the duct network if `classes` has portal tracts
+tracts_first: "@pretrained"
+tract_encoder: vit_small_patch14_dinov2.lvd142m
+tract_encoder_weights: null
+tract_mpp: 1.25
+tract_pairs_per_slide: 400
 
 # Training
 encoder: resnet101
+# Of a frozen encoder: see preset_fast.yaml.
+encoder_weights: null
 pretrained: true
 frozen_norm: false
 epochs: 40
@@ -39,6 +54,7 @@ average_decay: 0.0
 gamma: 1.0
 dice_weight: 0.0
 hard_negative_share: 0.0
+pairs_per_slide: 800
 val_interval: 1
 seed: 0
 
@@ -48,6 +64,7 @@ mixed_precision: true
 workers: null
 experiment: MACN
 run_name: null
+notices: []
 
 # MONAI's workflow properties ask for these two.
 bundle_root: .
@@ -57,10 +74,20 @@ settings:
   _target_: macn.workflows.settings.checked_settings
   shipped: train.yaml
 
+# The model that is fine-tuned: see finetune.yaml.
+parent: null
+
+class_names: $macn.data.classes_to_learn(@classes, @dataset_dir, @label_map)
+tract_classes: $macn.engine.first_stage_classes(@class_names, @tracts_first)
+rules:
+  _target_: macn.classes.class_rules
+  classes: "@class_names"
+  min_area_um2: "@min_area_um2"
+  changes: "@class_rules"
 cases:
   _target_: macn.data.load_cases
   manifest: "@dataset_dir"
-  classes: "@classes"
+  classes: "@class_names"
   splits: [train, val]
   label_map: "@label_map"
 split:
@@ -68,32 +95,76 @@ split:
   cases: "@cases"
   share: "@validation_share"
   max_mm2: "@validation_mm2"
+  history: $macn.engine.history_of(@parent)
 view:
   _target_: macn.data.RandomView
 structures: null
 augmentations: []
 
+tract_network_def:
+  _target_: macn.networks.FrozenMACN
+  _disabled_: $not @tract_classes
+  num_classes: $len(@tract_classes)
+  encoder: "@tract_encoder"
+  encoder_weights: "@tract_encoder_weights"
+  fusion: none
+  fine_skip: false
+first_stage:
+  _target_: macn.networks.Model
+  _disabled_: $not @tract_classes
+  network: "@tract_network_def"
+  classes: "@tract_classes"
+  mpp: "@tract_mpp"
+  patch_px: 224
+  tile_px: 224
+  halo_px: 14
+  rules: "@rules"
+  look_above: $dict.fromkeys(@tract_classes, 0.3)
+tract_dataset:
+  _target_: macn.data.PairDataset
+  sampler:
+    _target_: macn.data.PointSampler
+    cases: $@split.train
+    focus: Portal tract
+    objects: 0.45
+    look_alikes: 0.1
+    surroundings: 0.0
+    tissue: 0.38
+    anywhere: 0.07
+  mpp: "@tract_mpp"
+  patch_px: 224
+  seed: "@seed"
+  view: {_target_: macn.data.RandomView, any_angle: true, zoom: 1.35, stretch: 1.2}
+  augmentations:
+    - _target_: macn.data.RandomMasson
+      stain: {_target_: macn.data.RandomStain, fade: 1.8, deepen: 1.5}
+    - {_target_: macn.data.RandomDirt}
+    - {_target_: macn.data.RandomScanner, tone: 1.3, denoise: 0.25}
+
 network_def:
   _target_: macn.networks.MACN
-  num_classes: $len(@classes)
+  num_classes: $len(@class_names)
   encoder: "@encoder"
   pretrained: "@pretrained"
   frozen_norm: "@frozen_norm"
   patch_px: "@patch_px"
-network: "@network_def"
-average:
-  _target_: macn.engine.WeightAverage
-  trained: "@network_def"
-  decay: "@average_decay"
 model:
   _target_: macn.networks.Model
-  network: $@average.network
-  classes: $list(@classes)
+  network: "@network_def"
+  classes: "@class_names"
   mpp: "@mpp"
   patch_px: "@patch_px"
   tile_px: "@tile_px"
   halo_px: "@halo_px"
-  min_area_um2: "@min_area_um2"
+  passes: "@passes"
+  rules: "@rules"
+  first_stage: "@first_stage"
+stages: $macn.engine.stages_to_train(macn.engine.as_trained_on(@model, @split, @parent, @notices), @split)
+average:
+  _target_: macn.engine.WeightAverage
+  stages: "@stages"
+  decay: "@average_decay"
+network: $@average.trained
 
 loss:
   _target_: macn.engine.FocalLoss
@@ -101,7 +172,7 @@ loss:
   dice_weight: "@dice_weight"
 optimizer:
   _target_: macn.engine.adamw
-  network: "@network_def"
+  networks: $@average.trained
   device: "@device"
   learning_rate: "@learning_rate"
   encoder_rate_factor: "@encoder_rate_factor"
@@ -110,18 +181,25 @@ optimizer:
 
 hard_negatives:
   _target_: macn.engine.HardNegatives
+  model: "@model"
   share: "@hard_negative_share"
 scores:
   _target_: macn.engine.PooledScores
-  model: "@model"
+  model: $@average.model
   thresholds: "@thresholds"
+  confidences: "@confidences"
 checkpoints:
   _target_: macn.engine.Checkpoints
   output_dir: "@output_dir"
-  model: "@model"
+  best:
+    _target_: macn.engine.BestModel
+    scores: "@scores"
+    split: "@split"
+    parent: "@parent"
+    device: "@device"
+    mixed_precision: "@mixed_precision"
   average: "@average"
   hard_negatives: "@hard_negatives"
-  scores: "@scores"
   split: "@split"
   settings: "@settings"
 mlflow_run:
@@ -135,8 +213,6 @@ shortcut_check:
   _target_: macn.workflows.training.ShortcutCheck
   names: "@shortcuts"
   split: "@split"
-  manifest: "@dataset_dir"
-  settings: "@settings"
   device: "@device"
 
 train:
@@ -152,6 +228,16 @@ train:
     augmentations: "@augmentations"
     gap_px: "@gap_px"
     structures: "@structures"
+  pairs:
+    _target_: macn.engine.StagePairs
+    stages: "@stages"
+    pairs: "@train#dataset"
+    first_stage_pairs: "@tract_dataset"
+    pairs_per_slide: "@pairs_per_slide"
+    first_stage_pairs_per_slide: "@tract_pairs_per_slide"
+    device: "@device"
+    mixed_precision: "@mixed_precision"
+    workers: "@workers"
   batches:
     _target_: macn.engine.StepBatches
     batch_size: "@batch_size"
@@ -159,10 +245,8 @@ train:
     seed: "@seed"
   dataloader:
     _target_: macn.engine.pair_loader
-    dataset: "@train#dataset"
+    pairs: "@train#pairs"
     batches: "@train#batches"
-    device: "@device"
-    workers: "@workers"
   inferer:
     _target_: macn.engine.MixedPrecisionInferer
     enabled: "@mixed_precision"
@@ -170,6 +254,9 @@ train:
   handlers:
     - _target_: macn.engine.CosineSchedule
     - _target_: ValidationHandler
+      validator: "@validate#evaluator"
+      interval: "@val_interval"
+    - _target_: macn.engine.ValidateLastEpoch
       validator: "@validate#evaluator"
       interval: "@val_interval"
     - _target_: macn.engine.Progress
@@ -182,9 +269,15 @@ train:
     train_data_loader: "@train#dataloader"
     network: "@network"
     optimizer: "@optimizer"
-    loss_function: "@loss"
+    prepare_batch: $macn.engine.prepare_stages
+    loss_function:
+      _target_: macn.engine.StageLosses
+      loss: "@loss"
+      model: "@model"
+      parent: "@parent"
+      mixed_precision: "@mixed_precision"
     inferer: "@train#inferer"
-    train_handlers: $[@train#batches, @hard_negatives, @average, *@train#handlers, @checkpoints, @mlflow_run]
+    train_handlers: $[@train#pairs, @train#batches, @hard_negatives, @average, *@train#handlers, @checkpoints, @mlflow_run]
     amp: $macn.networks.needs_fp16(@device, @mixed_precision)
     non_blocking: true
     optim_set_to_none: true
@@ -196,20 +289,19 @@ validate:
     cases: $@split.validation
   inferer:
     _target_: macn.engine.CaseInferer
-    whole_slide_tiles: false
     inferer:
       _target_: macn.inference.SlideInferer
-      model: "@model"
+      model: $@average.model
       device: "@device"
       mixed_precision: "@mixed_precision"
   key_metric:
-    val_iou: "@scores"
+    val_counts_f1: "@scores"
   evaluator:
     _target_: SupervisedEvaluator
     device: "@device"
     val_data_loader: "@validate#dataset"
     prepare_batch: $macn.engine.prepare_cases
-    network: $@model.network
+    network: $@average.model.network
     inferer: "@validate#inferer"
     key_val_metric: "@validate#key_metric"
     decollate: false

@@ -17,7 +17,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from macn.inference import inferer, runtimes
+from macn.inference import runtimes, stage
 from macn.networks import Model, Segmenter, model_file
 
 
@@ -64,5 +64,5 @@ def choose_runtime(model: Model, *arguments: Any) -> runtimes.Runtime:
 model_file._NETWORKS["FreeNetwork"] = FreeNetwork
 
 if __name__ == "__main__":
-    inferer.choose_runtime = choose_runtime
+    stage.choose_runtime = choose_runtime
     main()

@@ -1,7 +1,7 @@
 """Time MACN beside TIAToolbox and MONAI's PatchInferer: whole processes, in turn, on one slide.
 
     python -m venv peers && peers/bin/pip install tiatoolbox==2.1.3 monai cucim-cu13
-    python scripts/benchmark_peers.py SLIDE --peers peers/bin/python --compact FILE --screen FILE
+    python scripts/benchmark_peers.py SLIDE --peers peers/bin/python --compact FILE --first-stage FILE
     python scripts/benchmark_peers.py CROP --peers peers/bin/python --compact FILE --agreement
 
 All run the paper's network with the same random weights. Each runs it on a part of its patches, and the time that the
@@ -43,7 +43,7 @@ STARTER = (
 )
 
 
-def paper_model(slide: Slide, screen: Model | None, shortcuts: list[str]) -> Model:
+def paper_model(slide: Slide, first_stage: Model | None, shortcuts: list[str]) -> Model:
     """Biased to find nothing, and familiar with the slide, as a lab's model is with its own."""
     torch.manual_seed(0)
     model, tissue, int8 = Model(MACN(pretrained=False), [DUCT], 0.25, 256, 256, 32), find_tissue(slide), None
@@ -51,8 +51,9 @@ def paper_model(slide: Slide, screen: Model | None, shortcuts: list[str]) -> Mod
     if "int8" in shortcuts:
         point = tissue.point_on_surface()
         int8 = quantize(model, [read_pair(slide, point.x, point.y, 256, 256, 0.25).transpose(2, 0, 1)])
-    taken = Shortcuts(1024 if "tiles" in shortcuts else None, screen, int8)
-    return replace(model, appearance=describe_tissue([(slide, tissue)], 300), shortcuts=taken)
+    taken, familiar = Shortcuts(1024 if "tiles" in shortcuts else None, int8), describe_tissue([(slide, tissue)], 300)
+    first_stage = first_stage and replace(first_stage, appearance=familiar)
+    return replace(model, first_stage=first_stage, appearance=familiar, shortcuts=taken)
 
 
 def run(command: list) -> tuple[float, float]:
@@ -74,9 +75,8 @@ class Bench:
     def add(self, name: str, model: Model) -> None:
         """A model is traced once, at its first use, and that is left out."""
         save_model(model, self.scratch / name)
-        loaded = load_model(self.scratch / name)
-        for part in filter(None, (loaded, loaded.shortcuts.screen)):
-            choose_runtime(part, CPU, True, "auto")
+        for stage in load_model(self.scratch / name).stages:
+            choose_runtime(stage, CPU, True, "auto")
 
     def ours(self, name: str) -> tuple[float, float, Path]:
         out = Path(tempfile.mkdtemp(dir=self.scratch))
@@ -106,7 +106,8 @@ def agreement(bench: Bench) -> None:
 def speed(bench: Bench) -> None:
     given, rows = bench.given, defaultdict(list)
     bench.add("free", Model(FreeNetwork(), [DUCT], 0.25, 256, 256, 32, shortcuts=Shortcuts(1024)))
-    bench.add("paper", paper_model(bench.slide, given.screen and open_model(given.screen), given.shortcuts))
+    first_stage = given.first_stage and open_model(given.first_stage).first_stage
+    bench.add("paper", paper_model(bench.slide, first_stage, given.shortcuts))
     precisions = ["fp32", "bf16"] if has_bf16(CPU) else ["fp32"]
     for _ in range(given.rounds):
         for name in ("free", "compact", "paper"):
@@ -127,8 +128,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("slide", type=Path)
     parser.add_argument("--peers", required=True, help="the Python that has the peers")
-    parser.add_argument("--compact", required=True, help="a trained `fast` model")
-    parser.add_argument("--screen", help="the model that screens for the paper's network")
+    parser.add_argument("--compact", required=True, help="a trained compact model")
+    parser.add_argument("--first-stage", help="a model whose first stage looks before the paper's network")
     parser.add_argument("--shortcuts", nargs="*", default=[], choices=["tiles", "int8"], help="its other shortcuts")
     parser.add_argument("--share", type=float, default=0.0125)
     parser.add_argument("--rounds", type=int, default=3)

@@ -33,14 +33,15 @@ class Network:
 
     @torch.inference_mode()
     def __call__(self, detail: Tensor, context: Tensor) -> Tensor:
-        """Whether each pixel is of the first class, as (batch, 1, side, side)."""
+        """Whether each pixel is of the main class, as (batch, 1, side, side)."""
         self.counted["patches"] += len(detail)
         self.batches += 1
         if self.batches % self.every:
             return torch.zeros_like(detail[:, :1], dtype=torch.bool)
         began = time.perf_counter()
         with torch.autocast("cpu", enabled=self.bf16):
-            found = class_logits(self.model.network.segment(detail, context))[:, :1].sigmoid() > self.model.threshold
+            odds = class_logits(self.model.network.segment(detail, context))
+            found = odds[:, [self.model.classes.index(self.model.main_class)]].sigmoid() > self.model.threshold
         self.counted["run"] += len(detail)
         self.counted["seconds"] += time.perf_counter() - began
         return found

@@ -17,6 +17,8 @@ from monai.data import PatchWSIDataset
 from monai.losses import FocalLoss
 
 from macn.data import PairDataset, PointSampler, load_cases
+from macn.engine import adamw
+from macn.engine.stages import DETAIL, StageNetworks
 from macn.networks import autocast
 from macn.slides import read_pair
 from macn.workflows.bundle import CONFIGS, overlay
@@ -36,7 +38,7 @@ def compare(what: str, count: int, ours: Callable[[int], object], stock: Callabl
     print(f"{what} a second: MACN {fast:.3g}, stock MONAI {slow:.3g}, ratio {fast / slow:.2f}")
 
 
-def main(manifest: str, preset: str = "fast") -> None:
+def main(manifest: str, preset: str = "cnn") -> None:
     config = ConfigParser()
     config.read_config([CONFIGS / "train.yaml", *overlay(preset)])
     (case, *_), side, batch = load_cases(manifest, ["Bile duct"], ["train"]), config["patch_px"], config["batch_size"]
@@ -66,7 +68,8 @@ def main(manifest: str, preset: str = "fast") -> None:
     for module in plain.modules():
         if type(module).__name__ == "Normalize":
             module.register_forward_hook(lambda _, __, output: output.contiguous())
-    optimizer, loss = config.get_parsed_content("optimizer"), config.get_parsed_content("loss")
+    optimizer = adamw(StageNetworks({DETAIL: network}), "cpu", 0.001, freeze_depthwise=config["freeze_depthwise"])
+    loss = config.get_parsed_content("loss")
     pairs, read = PairDataset(PointSampler([case]), slide.mpp, side), stock_reader(side)
     plain_optimizer, plain_loss = torch.optim.AdamW(plain.parameters()), FocalLoss(to_onehot_y=True, use_softmax=True)
 

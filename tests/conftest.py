@@ -46,3 +46,42 @@ def trained(manifest, tmp_path_factory):
     from tests.tiny import TINY
 
     return macn.train(manifest, tmp_path_factory.mktemp("trained"), TINY, epochs=2, steps_per_epoch=100)
+
+
+@pytest.fixture(scope="session")
+def frozen_settings(tmp_path_factory):
+    """Settings that shrink the `fast` preset to seconds. Its encoder is a tiny transformer, from a file."""
+    import timm
+    import torch
+    from safetensors.torch import save_file
+
+    torch.manual_seed(0)
+    weights = tmp_path_factory.mktemp("encoder") / "tiny.safetensors"
+    save_file(timm.create_model("test_vit").state_dict(), weights)
+    encoders = {"encoder": "test_vit", "encoder_weights": weights, "tract_encoder": "test_vit"}
+    return {
+        **encoders,
+        "tract_encoder_weights": weights,
+        "mpp": 1.0,
+        "patch_px": 64,
+        "tile_px": 64,
+        "halo_px": 8,
+        "tract_mpp": 2.5,
+        "pairs_per_slide": 100,
+        "tract_pairs_per_slide": 30,
+        "steps_per_epoch": 3,
+        "batch_size": 8,
+        "learning_rate": 0.01,
+        "augmentations": [],
+        "tract_dataset#augmentations": [],
+        "structures": None,
+        "class_rules": {},
+    }
+
+
+@pytest.fixture(scope="session")
+def two_stages(manifest, frozen_settings, tmp_path_factory):
+    """The file of a very small model of the `fast` preset that has really been trained."""
+    import macn
+
+    return macn.train(manifest, tmp_path_factory.mktemp("two stages"), **{**frozen_settings, "steps_per_epoch": 150})

@@ -62,8 +62,9 @@ def test_train_then_segment_where_paths_look_like_expressions(manifest, tmp_path
         macn("train", manifest, "--out", "x", "--preset", "fsat")
 
 
-def test_the_demo_ends_at_a_report(tmp_path, monkeypatch):
+def test_the_demo_ends_at_a_report(tmp_path, monkeypatch, frozen_settings):
     monkeypatch.setattr("macn.workflows.demo.BiopsyPlan", partial(BiopsyPlan, 1.0, 0.3, 1.0, tracts=2, central_veins=1))
-    printed = macn("demo", "--out", tmp_path, "--set", "pretrained=false", "--set", "steps_per_epoch=1")
+    settings = [f"--set={key}={json.dumps(value, default=str)}" for key, value in frozen_settings.items()]
+    printed = macn("demo", "--out", tmp_path, *settings)
     (report,) = tmp_path.glob("results/*/report.html")
     assert "synthetic" in printed and printed.endswith(report.as_uri() + "\n")

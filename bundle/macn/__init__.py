@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Slides are patient data: no library may report home from a process that handles them.
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1")
@@ -12,6 +12,7 @@ os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", HF_HUB_DISABLE_TELEMETRY="1",
 _API = {
     "inspect": "inspection",
     "train": "training",
+    "cross_validate": "cross_validation",
     "evaluate": "evaluation",
     "segment": "segmentation",
     "report_labels": "segmentation",

@@ -51,6 +51,11 @@ def gather(items: list[T]) -> list[T]:
     return [item for share in shares for item in share]
 
 
+def barrier() -> None:
+    """Wait until every process has come this far."""
+    gather([])
+
+
 def copy_from_first(network: nn.Module) -> None:
     """Batch-norm statistics drift apart between processes; validation must score the ones that are saved."""
     if distributed.is_initialized():

@@ -1,14 +1,14 @@
 """Outlines and pixels. Coordinates are (x, y); pixel (i, j) covers [i, i + 1) x [j, j + 1)."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import shapely
 from affine import Affine
 from rasterio import features
 from rasterio.errors import NotGeoreferencedWarning
-from shapely import Geometry, MultiPolygon, Polygon
+from shapely import Geometry, MultiPolygon, Polygon, STRtree
 
 # GDAL expects maps of the Earth.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
@@ -52,6 +52,12 @@ def outline(labels: np.ndarray, to_slide: Affine) -> Iterator[tuple[int, Polygon
 def merge(polygons: Iterable[Geometry]) -> list[Polygon]:
     """Join the polygons that overlap or share an edge. Time follows the size of each group, not of all."""
     return polygons_of(shapely.disjoint_subset_union_all(list(polygons)))
+
+
+def with_middle_in(shapes: Sequence[Geometry] | np.ndarray, areas: STRtree) -> np.ndarray:
+    """Those of `shapes` whose middle lies in one of `areas`."""
+    outlines = np.array(shapes, object)
+    return outlines[np.unique(areas.query(shapely.point_on_surface(outlines), predicate="intersects")[0])]
 
 
 def squares(area: Geometry, side: float) -> list[Polygon]:

@@ -28,6 +28,10 @@ def from_optical_density(density: np.ndarray) -> np.ndarray:
     return cv2.convertScaleAbs(cv2.exp(-density), alpha=256, beta=-1)
 
 
+def with_dyes(density: np.ndarray, dyes: np.ndarray) -> np.ndarray:
+    """The optical density that an image would have if each row of HAEMATOXYLIN_EOSIN were that row of `dyes`."""
+    return cv2.transform(density, np.linalg.solve(HAEMATOXYLIN_EOSIN, dyes).T)
+
+
 def recolour(rgb: np.ndarray, dyes: np.ndarray) -> np.ndarray:
-    """The image as it would look if each row of HAEMATOXYLIN_EOSIN were that row of `dyes`."""
-    return from_optical_density(cv2.transform(optical_density(rgb), np.linalg.solve(HAEMATOXYLIN_EOSIN, dyes).T))
+    return from_optical_density(with_dyes(optical_density(rgb), dyes))

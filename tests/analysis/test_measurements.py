@@ -96,7 +96,7 @@ def test_only_what_was_reviewed_becomes_a_label(findings):
         training_labels(assess(findings, decided(findings, D1="ductule", T4="no duct")).items, findings)
     )
     counted = shapely.union_all(labels.of(REGION)) - shapely.union_all(labels.of(IGNORE))
-    assert labels.of(DUCT) == [findings.of(DUCT)[0].geometry]
+    assert (labels.of(DUCT), labels.of("Ductule")) == ([], [findings.of(DUCT)[0].geometry])
     places = [(150, 150), (163, 150), (710, 110), (750, 150), (190, 190), (350, 150)]
     assert [counted.contains(Point(place)) for place in places] == [True, True, True, False, False, False]
 

@@ -5,11 +5,14 @@ from scipy.ndimage import distance_transform_edt
 from shapely import Point, box
 from torch.utils.data import DataLoader
 
+from macn.classes import KNOWN_CLASSES
 from macn.data import (
     GAP,
     UNLABELLED,
     PairDataset,
+    Patch,
     PointSampler,
+    RandomMasson,
     RandomScanner,
     RandomStain,
     RandomStructures,
@@ -18,7 +21,8 @@ from macn.data import (
     load_cases,
 )
 from macn.geometry import grid
-from tests.tiny import DARK, PINK, disc, labelled, painted
+from macn.stains import optical_density
+from tests.tiny import DARK, PINK, disc, labelled, painted, written
 
 SIZE = (1000, 3000)
 
@@ -51,10 +55,10 @@ def test_both_magnifications_and_the_label_move_together(cases, view):
     assert 8 <= with_duct < 25
 
 
-def test_classes_nest_and_a_duct_wins_over_doubt(cases):
-    duct, tract = cases[0].labels(grid(0, 0, 1), 3000)
+def test_classes_nest_and_an_outline_wins_over_doubt(cases):
+    duct, tract = map(cases[0].labels(grid(0, 0, 1), 3000).get, cases[0].classes)
     assert (duct[200, 2520], tract[200, 2520]) == (1, 1)
-    assert (duct[200, 2550], tract[200, 2550]) == (UNLABELLED, UNLABELLED)
+    assert (duct[200, 2550], tract[200, 2550]) == (UNLABELLED, 1)
     assert (duct[200, 2420], tract[200, 2420]) == (0, 1)
     assert (duct[:1000, :1500] == UNLABELLED).all()
 
@@ -96,13 +100,56 @@ def test_drawn_ducts_are_labelled_and_real_ones_untouched(mpp):
     rgb = (rgb * np.random.default_rng(0).uniform(0.6, 1, (side, side, 1))).astype(np.uint8)
     for seed in range(6):
         for structures in (RandomStructures(0, 1, 0), RandomStructures(1, 0, 0)):
-            labels = real[None].astype(np.uint8)
-            changed = abs(structures(rgb, labels, mpp, np.random.default_rng(seed)) - rgb.astype(int)).max(2) > 2
-            added = (labels[0] == 1) & ~real
-            assert not changed[real].any() and labels[0, real].all()
+            patch = Patch(rgb, {name: (real & (name == "Bile duct")).astype(np.uint8) for name in KNOWN_CLASSES}, mpp)
+            ducts = patch.labels["Bile duct"]
+            changed = abs(structures(patch, np.random.default_rng(seed)) - rgb.astype(int)).max(2) > 2
+            added = (ducts == 1) & ~real
+            assert not changed[real].any() and ducts[real].all()
             if structures.duct:
                 assert not changed[distance_transform_edt(~added) * mpp > 3].any()
                 drawn += changed[added].any()
             else:
                 assert changed.any() and not added.any()
     assert drawn >= 4
+
+
+@pytest.fixture
+def three_tubes(tmp_path):
+    slide = painted(tmp_path / "a.tiff", np.zeros((100, 200), bool))
+    tubes = {"duct": [box(10, 10, 20, 20)], "ductule": [box(30, 10, 40, 20)], "artery": [box(50, 10, 60, 20)]}
+    return labelled(slide, **tubes, region=[box(0, 0, 200, 100)], artery_region=[box(45, 0, 100, 100)])
+
+
+def labels_along_the_tubes(row, classes):
+    """Each class's label in the duct, the ductule, the artery, the arteries' own region, and outside that."""
+    labels = load_cases([row], classes, ["train"])[0].labels(grid(0, 0, 1), 200)
+    return [labels[name][15, [15, 35, 55, 80, 150]].tolist() for name in classes]
+
+
+def test_each_class_has_its_own_labelled_area(three_tubes):
+    assert labels_along_the_tubes(three_tubes, ["Artery", "Ductule", "Bile duct"]) == [
+        [0, 0, 1, 0, UNLABELLED],
+        [0, 1, 0, 0, 0],
+        [1, 1, 0, 0, 0],
+    ]
+
+
+def test_the_sampler_shows_glass_only_when_asked(tmp_path):
+    rgb = np.full((1500, 1500, 3), 245, np.uint8)
+    rgb[:, :500] = PINK
+    cases = load_cases(
+        [labelled(written(tmp_path / "a.tiff", rgb), duct=[box(9, 9, 30, 30)])], ["Bile duct"], ["train"]
+    )
+    for anywhere, share_on_glass in ((0, 0), (1, 1 / 3)):
+        sampler, rng = PointSampler(cases, 0, 0, 1, anywhere=anywhere), np.random.default_rng(0)
+        assert np.mean([sampler(rng, 40)[1][0] > 550 for _ in range(300)]) == pytest.approx(share_on_glass, abs=0.07)
+
+
+def test_masson_gets_as_dark_as_real_slides_with_bluer_tracts_and_clean_glass():
+    rgb, tract = np.full((128, 128, 3), PINK, np.uint8), disc((128, 128), 64, 74, 40)
+    rgb[:16] = 250
+    patch = Patch(rgb, {name: (tract & (name == "Portal tract")).astype(np.uint8) for name in KNOWN_CLASSES}, 1.0)
+    masson = RandomMasson(RandomStain(), chance=1)
+    density = np.stack([optical_density(masson(patch, np.random.default_rng(seed))) for seed in range(30)])
+    assert np.median(density[:, 20:, :, 1], axis=(1, 2)).max() > 1.9 and density[:, :16].max() < 0.05
+    assert density[:, tract, 0].mean() > 1.3 * density[:, 20:, :15, 0].mean()

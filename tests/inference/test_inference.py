@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import shapely
@@ -12,7 +14,7 @@ from macn.inference.runtimes import choose_runtime
 from macn.inference.tiling import Tiler, batches
 from macn.networks import load_model
 from macn.slides import read_pair
-from tests.tiny import dark_model, disc, on_torch, painted
+from tests.tiny import DarkIsDuct, dark_model, disc, on_torch, painted
 
 SIZE = (777, 1001)
 EVERYWHERE = box(0, 0, 1001, 777)
@@ -67,6 +69,24 @@ def test_a_100_um_disc_keeps_its_place_and_area_at_any_scale(tmp_path, slide_mpp
     assert duct.geometry.centroid.distance(Point(700, 300)) * slide_mpp < 0.2
 
 
+@pytest.mark.parametrize("passes", [2, 4])
+def test_turned_and_shifted_passes_land_on_the_same_pixels(tmp_path, passes):
+    dark = disc(SIZE, 192, 150, 40) | disc(SIZE, 1000, 776, 20) | disc(SIZE, 900, 30, 10)
+    ducts = segment(painted(tmp_path / "a.tiff", dark), dark_model(passes=passes))
+    assert np.array_equal(rasterize([duct.geometry for duct in ducts], grid(0, 0, 1), 1001, 777), dark)
+
+
+def test_passes_are_averaged(tmp_path):
+    class FindsUpperHalves(DarkIsDuct):
+        def segment(self, detail, context):
+            upper = torch.arange(detail.shape[2]).view(-1, 1) < detail.shape[2] // 2
+            return torch.where(upper, super().segment(detail, context), torch.tensor([0, -9.0]).view(2, 1, 1))
+
+    slide = painted(tmp_path / "a.tiff", np.ones((300, 300), bool))
+    prediction = on_torch(replace(dark_model(passes=2), network=FindsUpperHalves()))(slide, box(0, 0, 300, 300))
+    assert {value for *_, tile in prediction.map("Bile duct").tiles() for value in np.unique(tile)} == {0, 127, 255}
+
+
 def test_a_lumen_is_filled_and_a_speck_dropped(tmp_path):
     dark = disc(SIZE, 96, 96, 30) & ~disc(SIZE, 96, 96, 20) | disc(SIZE, 96, 96, 5) | disc(SIZE, 500, 500, 2)
     (duct,) = segment(painted(tmp_path / "a.tiff", dark), dark_model())
@@ -77,7 +97,7 @@ def test_a_patch_sized_tile_is_a_training_pair(tmp_path):
     slide = painted(tmp_path / "a.tiff", np.random.default_rng(0).random(SIZE) < 0.5)
     inferer = on_torch(dark_model(tile_px=64, halo_px=8))
     (tile,) = plan_tiles(box(96, 144, 144, 192), 64, 8, 64, 32)
-    views = np.concatenate([view[0] for view in inferer._read(slide, [tile])], axis=2)
+    views = np.concatenate([view[0] for view in inferer._detail._read(slide, [tile])], axis=2)
     assert np.array_equal(views, read_pair(slide, 88, 136, 64, 64, 1.0))
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from shapely import STRtree, box
 
 from macn.geometry import grid, merge, rasterize
-from macn.metrics import Truth, compare, pool
+from macn.metrics import AreaCounts, Truth, compare, pool
 
 REGION = box(0, 0, 1000, 1000)
 boxes = st.lists(
@@ -35,19 +35,14 @@ def test_scores_by_hand():
     scores = count([box(0, 0, 20, 15), box(500, 500, 510, 510)], labelled).scores()
     assert scores["pixel"] == pytest.approx({"precision": 0.75, "recall": 0.375, "f1": 0.5, "iou": 1 / 3})
     assert scores["pixel_filtered"]["precision"] == 1
-    assert (scores["object"]["precision"], scores["object"]["recall"]) == (0.5, 0.5)
     assert scores["object"]["dice"] == pytest.approx((0.75 + 0.5) * (600 / 700) / 2)
     assert scores["false_per_mm2"] == pytest.approx(1 / (1 - 0.0008))
-
-
-def test_a_prediction_over_two_ducts_finds_one():
-    assert count([box(0, 0, 50, 20)], [box(0, 0, 20, 20), box(30, 0, 50, 20)]).found == 1
 
 
 def test_what_is_unlabelled_or_doubtful_is_neither_right_nor_wrong():
     inner, outer, doubtful = box(10, 10, 30, 30), box(600, 600, 620, 620), box(100, 100, 120, 120)
     scores = count([inner, doubtful, box(700, 0, 720, 20)], [inner, outer], [doubtful], box(0, 0, 500, 500)).scores()
-    assert scores["pixel"]["iou"] == scores["object"]["f1"] == scores["boundary"]["f1"] == 1
+    assert scores["pixel"]["iou"] == scores["boundary"]["f1"] == 1
 
 
 def test_the_boundary_tolerance_is_in_micrometres():
@@ -57,5 +52,5 @@ def test_the_boundary_tolerance_is_in_micrometres():
 
 def test_pooling_adds_counts_and_nothing_scores_none():
     duct = box(0, 0, 10, 10)
-    assert pool([count([duct], [duct]), count([box(0, 0, 30, 10)], [])]).scores()["pixel"]["iou"] == 0.25
-    assert pool([]).scores()["pixel"]["iou"] is None
+    assert pool(AreaCounts, [count([duct], [duct]), count([box(0, 0, 30, 10)], [])]).scores()["pixel"]["iou"] == 0.25
+    assert pool(AreaCounts, []).scores()["pixel"]["iou"] is None

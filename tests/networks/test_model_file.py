@@ -12,7 +12,7 @@ from macn.networks import MACN, Model, load_model, save_model
 @pytest.fixture
 def saved(tmp_path):
     network = MACN(2, "resnet10t", False, {"out_indices": [0, 1, 2]}, width=8, rates=[1]).eval()
-    model = Model(network, ["Bile duct", "Portal tract"], 0.5, 64, 128, 16, threshold=0.4)
+    model = Model(network, ["Bile duct", "Portal tract"], 0.5, 64, 128, 16).with_threshold(0.4)
     save_model(model, tmp_path / "model.pt")
     return model, tmp_path / "model.pt"
 
@@ -57,7 +57,7 @@ def test_a_file_cannot_run_code(tmp_path, dump):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda c: c.update(format_version=2), "newer MACN"),
+        (lambda c: c.update(format_version=3), "newer MACN"),
         (lambda c: c["network"].update(name="os.system"), "not a MACN model"),
         (lambda c: c["network"]["arguments"].update(encoder_options={"checkpoint_path": "x"}), "another file"),
         (lambda c: c["model"].popitem(), "not a MACN model"),

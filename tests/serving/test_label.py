@@ -1,7 +1,6 @@
 """A real MONAI Label server, sent what QuPath sends."""
 
 import shutil
-from dataclasses import replace
 from importlib.util import find_spec
 
 import numpy as np
@@ -27,7 +26,7 @@ def served(manifest, trained, tmp_path_factory):
     for name in ("b2", "b3"):
         shutil.copy(manifest.with_name(f"{name}.tiff"), slides)
     model = tmp_path_factory.mktemp("weak") / "model.pt"
-    wide = replace(load_model(trained), threshold=0.05)
+    wide = load_model(trained).with_threshold(0.05)
     wide.network.classify.bias.data[1] += 2
     save_model(wide, model)
     with running("serve", slides, "--model", model, "--port", 0) as (address, _):

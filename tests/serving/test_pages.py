@@ -14,6 +14,7 @@ from shapely import Point, box
 
 import macn
 from macn.annotations import DUCT, read_annotations
+from macn.classes import class_rules
 from macn.data import UNLABELLED, load_cases
 from macn.errors import SlideError
 from macn.geometry import grid
@@ -111,7 +112,7 @@ def test_a_review_from_keys_to_training(page, tmp_path):
         expect(page.locator("#error")).to_contain_text("Not saved")
 
     # After the crash, and also with a model that finds nothing.
-    for change in ({}, {"min_area_um2": 1e4}):
+    for change in ({}, {"rules": class_rules([DUCT], 1e4)}):
         m = ResultFolder(segment(tmp_path, **change)).summary["measurements"]
         assert (m["review"], m["ducts"], m["ductules"], m["duct_loss"]) == ("reviewed", 2, 1, False)
     assert read_annotations(folder / "ducts.geojson").of(DUCT)[-1].centroid.distance(Point(750, 250)) < 2
@@ -120,7 +121,7 @@ def test_a_review_from_keys_to_training(page, tmp_path):
         (f"{NAME}.tiff", "reviewed")
     ]
     (case,) = load_cases(folder.parent / "reviewed.csv", [DUCT], ["train"])
-    label = case.labels(grid(0, 0, 1), 900)[0]
+    label = case.labels(grid(0, 0, 1), 900)[DUCT]
     assert [label[250, x] for x in (150, 450, 750, 500, 300)] == [1, 1, 1, 0, UNLABELLED]
 
 

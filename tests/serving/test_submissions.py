@@ -31,7 +31,7 @@ def submit(store, name, *centres, label=DUCT):
 
 def learned(store, *places):
     (case,) = load_cases(store.write_manifest(), [DUCT], ["train"])
-    return [case.labels(grid(0, 0, 1), 600)[0][y, x] for x, y in places]
+    return [case.labels(grid(0, 0, 1), 600)[DUCT][y, x] for x, y in places]
 
 
 def test_a_submission_counts_and_replaces_only_where_it_was_made(store):

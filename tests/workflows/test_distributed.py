@@ -29,7 +29,7 @@ def test_training_pools_validation_over_processes(manifest, trained, tmp_path):
         "-m", "monai.bundle", "run", "training", "--config_file", files, *settings, "--epochs=2", "--steps_per_epoch=3"
     )
     pooled = load_model(tmp_path / "out" / "model.pt").provenance["validation"]
-    alone = macn.evaluate(tmp_path / "m.csv", tmp_path / "out", "val", **{"inferer#whole_slide_tiles": False})
+    alone = macn.evaluate(tmp_path / "m.csv", tmp_path / "out", "val", runtime="torch")
     assert len(alone["slides"]) == 3 and pooled["object_labelled"] == alone["object"]["labelled"]
     assert 0 < pooled["pixel_iou"] == pytest.approx(alone["pixel"]["iou"], abs=1e-3)
 

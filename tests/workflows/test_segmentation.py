@@ -54,7 +54,7 @@ def test_evaluation_scores_what_segment_writes(manifest, trained, tmp_path):
     (case,) = load_cases(manifest, ["Bile duct"], ["test"])
     (folder,) = macn.segment(case.slide.path, trained, tmp_path)
     written = STRtree(read_annotations(folder / "ducts.geojson").of("Bile duct"))
-    truth = Truth(case.objects[0], case.doubtful, case.landmarks, case.tissue, case.slide.mpp)
+    truth = Truth(case.objects["Bile duct"], case.doubtful, case.landmarks, case.tissue, case.slide.mpp)
     assert macn.evaluate(manifest, trained)["pixel"] == pytest.approx(
         compare(written, truth, case.region).scores()["pixel"]
     )

@@ -7,6 +7,7 @@ import pytest
 
 import macn
 from macn.analysis.assessment import assess
+from macn.classes import KNOWN_CLASSES
 from macn.errors import OutputError
 from macn.results import ResultFolder, load_decisions, load_findings
 from macn.workflows.models import STARTER, open_model
@@ -50,7 +51,7 @@ def test_a_review_that_cannot_be_read_is_not_taken_for_none(tmp_path, text, mess
 
 def test_the_starter_model_says_what_it_is_in_its_outputs(tmp_path):
     model = open_model("starter")
-    assert model.classes == ["Bile duct", "Portal tract"] and STARTER.stat().st_size < 30e6
+    assert list(model.all_rules) == list(KNOWN_CLASSES) and STARTER.stat().st_size < 30e6
     slide = painted(tmp_path / "a.tiff", disc((100, 100), 50, 50, 10))
     (folder,) = macn.segment(slide.path, "starter", tmp_path / "out", runtime="torch")
     for name in ("summary.json", "report.html", "ducts.geojson", "mask.tiff", "../cohort.csv"):

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import torch
 from monai.bundle import ConfigWorkflow, ckpt_export, verify_net_in_out
 
 import macn
+from macn.annotations import read_annotations
 from macn.engine import store
 from macn.errors import ConfigError, ManifestError, OutputError
 from macn.files import sha256
@@ -27,19 +29,18 @@ def test_mlflow_has_the_whole_run(trained):
     with store.connect() as client:
         (run,) = client.search_runs([store.experiment_id(client, "MACN")], f"tags.model_sha256 = '{sha256(trained)}'")
         files = Path(client.download_artifacts(run.info.run_id, ""))
-        history = client.get_metric_history(run.info.run_id, "val_pixel_iou")
+        history = client.get_metric_history(run.info.run_id, "val_counts_f1")
     assert run.info.status == "FINISHED" and (run.data.params["seed"], run.data.params["gamma"]) == ("0", "1.0")
     assert {f"val_pixel_{name}" for name in ("precision", "recall", "f1", "iou")} <= run.data.metrics.keys()
-    assert max(metric.value for metric in history) == load_model(trained).provenance["validation"]["pixel_iou"]
+    assert max(metric.value for metric in history) == load_model(trained).provenance["validation"]["counts_f1"]
     assert [row["slide"] for row in json.loads((files / "split.json").read_text())["validation"]] == ["b2.tiff"]
     assert sha256(files / "model" / "model.pt") == sha256(trained) and (files / "examples.png").stat().st_size
 
 
 def test_a_model_file_names_no_slide_or_folder(manifest, trained):
     described = repr(load_model(trained).describe())
-    assert not any(
-        text in described for text in ("b0", ".tiff", str(manifest.parent), str(trained.parent)) if len(text) > 2
-    )
+    assert not re.search(r"\bb[0-3]\b", described)
+    assert not any(text in described for text in (".tiff", str(manifest.parent), str(trained.parent)))
 
 
 def test_a_seed_repeats_and_another_does_not(manifest, tmp_path):
@@ -47,13 +48,29 @@ def test_a_seed_repeats_and_another_does_not(manifest, tmp_path):
     assert sha256(first) == sha256(again) != sha256(other)
 
 
-def test_other_classes_train_beside_the_duct_and_survive_fine_tuning(manifest, tmp_path):
-    first = macn.train(manifest, tmp_path / "a", TINY, classes=["Bile duct", "Portal tract"])
-    tuned = load_model(macn.train(manifest, tmp_path / "b", "paper", first, epochs=1, steps_per_epoch=2))
-    assert (tuned.classes, tuned.mpp) == (["Bile duct", "Portal tract"], 1.5)
-    assert tuned.provenance["initial_model_sha256"] == sha256(first)
-    weights = [model.network.classify.weight for model in (load_model(first), tuned)]
-    assert 0 < (weights[0] - weights[1]).abs().max() < 0.01
+def test_the_order_of_classes_does_not_decide_what_a_duct_is(manifest, tmp_path):
+    model = macn.train(manifest, tmp_path, TINY, classes=["portal_tract", "Bile duct"], epochs=1, steps_per_epoch=200)
+    scores = macn.evaluate(manifest, model)
+    assert scores["object"] == scores["classes"]["Bile duct"]["object"] and scores["pixel"]["iou"] > 0.3
+    assert scores["classes"]["Portal tract"]["pixel"]["iou"] > 0.3
+    (folder,) = macn.segment(manifest.with_name("b3.tiff"), model, tmp_path / "out")
+    ducts = read_annotations(folder / "ducts.geojson").of("Bile duct")
+    tracts = read_annotations(folder / "structures.geojson").of("Portal tract")
+    assert 0 < sum(duct.area for duct in ducts) < sum(tract.area for tract in tracts) / 3
+
+
+def test_the_last_epoch_is_validated_whatever_the_interval(manifest, tmp_path):
+    model = load_model(macn.train(manifest, tmp_path, TINY, val_interval=5))
+    assert model.provenance["epoch"] == 2 and model.provenance["validation"]["object_labelled"] > 0
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"loss#gamma": 2.0}, {"train#dataset#sampler#tissue": 0.9}, {"mpp": 2.0}, {"optimizer#weight_decay": 0.5}],
+)
+def test_a_run_is_not_resumed_with_another_recipe(manifest, trained, change):
+    with pytest.raises(ConfigError, match=f"{next(iter(change))} was"):
+        macn.train(manifest, trained.parent, TINY, steps_per_epoch=100, **change)
 
 
 def test_an_earlier_run_or_model_is_never_overwritten(manifest, trained, tmp_path):

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import shapely
-from shapely import STRtree
+from shapely import Geometry, STRtree
 
 from macn.analysis.findings import BRIDGE, Findings
 from macn.analysis.review import Decision, Item, apply_decisions
-from macn.annotations import IGNORE, REGION, VEIN, Shape
+from macn.annotations import ARTERY, IGNORE, REGION, VEIN, Shape
 
 # Guido and Rugge, doi:10.1055/s-2004-823103.
 ADEQUATE_MM, ADEQUATE_TRACTS = 20, 11
-_NEAR_TRACT_UM = 20
+NEAR_TRACT_UM = 20
 _SURE_OF_TRACT = 0.7
 
 
@@ -53,8 +54,10 @@ class Assessment:
 
 def assess(findings: Findings, decisions: Sequence[Decision] = ()) -> Assessment:
     ducts, tract_items = (apply_decisions(findings, decisions, kind) for kind in ("duct", "tract"))
-    standing = [item for item in tract_items if item.verdict != "rejected"]
-    tract_of = _nearest_tracts(ducts, standing, findings.mpp)
+    # A duct that a reviewer has accepted settles that its candidate is a tract.
+    holders = set(_tract_names([d for d in ducts if d.verdict == "accepted"], tract_items, findings.mpp).values())
+    standing = [item for item in tract_items if item.is_tract or (item.verdict is None and item.name in holders)]
+    tract_of = _tract_names(ducts, standing, findings.mpp)
     members: dict[str, list[Item]] = {item.name: [] for item in standing}
     for duct in ducts:
         if duct.name in tract_of:
@@ -64,17 +67,23 @@ def assess(findings: Findings, decisions: Sequence[Decision] = ()) -> Assessment
     tracts = [_judge(item, members[item.name], ignored, searched) for item in standing]
     names = {*members, *(shape.name for shape in findings.of(VEIN))}
     bridges = [s for s in findings.shapes if s.label.startswith(f"{BRIDGE}:") and names >= set(str(s.name).split("-"))]
-    measurements = _measurements(findings, ducts, tracts, bridges, bool(decisions))
+    tract_candidates = sum(item.verdict is None and item.name not in members for item in tract_items)
+    measurements = _measurements(findings, ducts, tracts, tract_candidates, bridges, bool(decisions))
     return Assessment([*ducts, *tract_items], tracts, tract_of, bridges, measurements, _statement(measurements))
 
 
-def _nearest_tracts(ducts: Sequence[Item], tracts: Sequence[Item], mpp: float) -> dict[str, str]:
-    if not ducts or not tracts:
+def nearest_tracts(points: np.ndarray, tracts: Sequence[Geometry] | np.ndarray, mpp: float) -> dict[int, int]:
+    """For each point that lies in or beside a tract, by its index, the index of that tract."""
+    if not len(points) or not len(tracts):
         return {}
-    middles = shapely.points([[duct.shape.measurements[key] / mpp for key in ("x_um", "y_um")] for duct in ducts])
-    tree = STRtree([tract.shape.geometry for tract in tracts])
-    pairs = tree.query_nearest(middles, max_distance=_NEAR_TRACT_UM / mpp, all_matches=False)
-    return {ducts[duct].name: tracts[tract].name for duct, tract in pairs.T}
+    pairs = STRtree(tracts).query_nearest(points, max_distance=NEAR_TRACT_UM / mpp, all_matches=False)
+    return dict(pairs.T.tolist())
+
+
+def _tract_names(ducts: Sequence[Item], tracts: Sequence[Item], mpp: float) -> dict[str, str]:
+    middles = np.array([[duct.shape.measurements[key] / mpp for key in ("x_um", "y_um")] for duct in ducts])
+    nearest = nearest_tracts(shapely.points(middles.reshape(-1, 2)), [tract.shape.geometry for tract in tracts], mpp)
+    return {ducts[duct].name: tracts[tract].name for duct, tract in nearest.items()}
 
 
 def _judge(tract: Item, members: list[Item], ignored: STRtree, searched: shapely.Geometry) -> Tract:
@@ -94,14 +103,19 @@ def _judge(tract: Item, members: list[Item], ignored: STRtree, searched: shapely
 
 
 def _measurements(
-    findings: Findings, candidates: Sequence[Item], tracts: Sequence[Tract], bridges: Sequence[Shape], begun: bool
+    findings: Findings,
+    candidates: Sequence[Item],
+    tracts: Sequence[Tract],
+    tract_candidates: int,
+    bridges: Sequence[Shape],
+    begun: bool,
 ) -> dict[str, Any]:
     ducts = [item for item in candidates if item.is_duct]
     states, kinds = Counter(tract.state for tract in tracts), Counter(shape.label for shape in bridges)
     judged, length = states["duct"] + states["none"], findings.biopsy["length_mm"]
     complete = sum(not tract.item.shape.measurements["cut"] for tract in tracts)
     open_ducts = sum(item.verdict is None for item in candidates)
-    open_tracts = sum(tract.state == "none" and tract.item.verdict is None for tract in tracts)
+    open_tracts = tract_candidates + sum(tract.state == "none" and tract.item.verdict is None for tract in tracts)
     # A false duct hides a loss, as a missed one feigns it.
     confirmed = all(any(duct.verdict for duct in tract.ducts) for tract in tracts if tract.ducts)
     lost = states["none"] > judged / 2
@@ -122,11 +136,13 @@ def _measurements(
     return {
         "review": "unreviewed" if not begun else "partly reviewed" if open_ducts or open_tracts else "reviewed",
         "ducts": len(ducts),
-        "ductules": sum(item.verdict == "ductule" for item in candidates),
+        "ductules": sum(item.is_ductule for item in candidates),
+        "profiles_outside_tracts": sum(item.is_outside_tracts for item in candidates),
         "duct_area_um2": round(sum(duct.shape.measurements["area_um2"] for duct in ducts), 1),
         "candidates_to_review": open_ducts,
         **(of_tracts if findings.tracts_sought or tracts else dict.fromkeys(of_tracts)),
         "central_veins": veins,
+        "arteries": len(findings.of(ARTERY)) or None,
         **findings.biopsy,
         "portal_portal_bridges": kinds[f"{BRIDGE}: portal-portal"] if bridged else None,
         "portal_central_bridges": kinds[f"{BRIDGE}: portal-central"] if bridged and veins else None,

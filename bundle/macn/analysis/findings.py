@@ -11,11 +11,16 @@ from macn.analysis.bridges import find_bridges
 from macn.analysis.collagen import is_trichrome, measure_collagen
 from macn.analysis.core_length import core_lengths_mm
 from macn.analysis.ducts import measure_duct
-from macn.annotations import DUCT, IGNORE, REGION, TRACT, VEIN, Annotations, Shape
+from macn.annotations import ARTERY, DUCT, DUCTULE, IGNORE, REGION, TRACT, VEIN, Annotations, Shape
 from macn.slides import Slide, find_tissue
 
 CANDIDATE = "Candidate"
 """Below the threshold: offered for review, and not counted unless it is accepted."""
+OUTSIDE = "Biliary profile outside tracts"
+"""Listed apart, and not counted unless it is accepted."""
+TRACT_CANDIDATE = "Tract candidate"
+"""It would have counted as a tract had it held a duct. It is offered for review, so that no ductless tract is lost."""
+DUCT_LIKE, TRACT_LIKE = (DUCT, DUCTULE, OUTSIDE, CANDIDATE), (TRACT, TRACT_CANDIDATE)
 TISSUE, COLLAGEN, BRIDGE = "Tissue", "Collagen", "Bridge"
 STAINS = ("auto", "trichrome", "other")
 
@@ -43,15 +48,24 @@ class Findings:
 def gather_findings(slide: Slide, shapes: Sequence[Shape], tracts_sought: bool, stain: str = "auto") -> Findings:
     """Name and measure `shapes`, from a model or a label file, and add what the tissue itself shows."""
     tissue, mpp = find_tissue(slide, tight=True), slide.mpp
-    by_class = {name: _of_class(shapes, name) for name in (DUCT, CANDIDATE, TRACT, VEIN, IGNORE, REGION)}
-    ducts = [measure_duct(duct, mpp) for duct in (*by_class[DUCT], *by_class[CANDIDATE])]
+    by_class = {name: _of_class(shapes, name) for name in (*DUCT_LIKE, *TRACT_LIKE, ARTERY, VEIN, IGNORE, REGION)}
+    ducts = [measure_duct(duct, mpp) for name in DUCT_LIKE for duct in by_class[name]]
     edge = tissue.boundary.buffer(_EDGE_UM / mpp, quad_segs=2)
     shapely.prepare(edge)
-    tracts = _named([_measure_tract(tract, tissue, edge, mpp) for tract in by_class[TRACT]], "T")
+    tract_like = _named([_measure_tract(t, tissue, edge, mpp) for name in TRACT_LIKE for t in by_class[name]], "T")
+    tracts, tract_candidates = tract_like[: len(by_class[TRACT])], tract_like[len(by_class[TRACT]) :]
     portal = shapely.union_all([tract.geometry for tract in tracts])
     sites = [*tracts, *_named([vein for vein in by_class[VEIN] if _may_be_central(vein, tissue, portal)], "V")]
     known = {id(shape.geometry) for group in by_class.values() for shape in group}
-    found = [*_named(ducts, ""), *sites, *by_class[IGNORE], *by_class[REGION], Shape(TISSUE, tissue)]
+    found = [
+        *_named(ducts, ""),
+        *sites,
+        *tract_candidates,
+        *by_class[ARTERY],
+        *by_class[IGNORE],
+        *by_class[REGION],
+        Shape(TISSUE, tissue),
+    ]
     found += [shape for shape in shapes if id(shape.geometry) not in known]
 
     lengths = core_lengths_mm(tissue, mpp)

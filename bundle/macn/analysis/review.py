@@ -10,8 +10,8 @@ from typing import Literal
 import shapely
 from shapely import Geometry, STRtree
 
-from macn.analysis.findings import CANDIDATE, Findings
-from macn.annotations import DUCT, IGNORE, REGION, TRACT, Shape
+from macn.analysis.findings import DUCT_LIKE, OUTSIDE, TRACT_LIKE, Findings
+from macn.annotations import DUCT, DUCTULE, IGNORE, REGION, TRACT, Shape
 from macn.geometry import merge
 
 Kind = Literal["duct", "tract"]
@@ -51,13 +51,27 @@ class Item:
         return self.kind == "duct" and (self.verdict == "accepted" if self.verdict else self.shape.label == DUCT)
 
     @property
+    def is_ductule(self) -> bool:
+        return self.verdict == "ductule" if self.verdict else self.shape.label == DUCTULE
+
+    @property
+    def is_outside_tracts(self) -> bool:
+        """Whether it is a biliary profile that is listed apart. A verdict ends that."""
+        return self.verdict is None and self.shape.label == OUTSIDE
+
+    @property
     def is_epithelium(self) -> bool:
-        return self.is_duct or self.verdict == "ductule"
+        return self.is_duct or self.is_ductule or self.is_outside_tracts
+
+    @property
+    def is_tract(self) -> bool:
+        """Whether it counts as a portal tract. A candidate does once a reviewer has let it stand."""
+        return self.kind == "tract" and (self.verdict != "rejected" if self.verdict else self.shape.label == TRACT)
 
 
 def apply_decisions(findings: Findings, decisions: Sequence[Decision], kind: Kind) -> list[Item]:
     """The last decision on an outline holds. It takes the place of a finding that is mostly the same area."""
-    found = findings.of(DUCT, CANDIDATE) if kind == "duct" else findings.of(TRACT)
+    found = findings.of(*DUCT_LIKE) if kind == "duct" else findings.of(*TRACT_LIKE)
     latest = {decision.shape.geometry.wkb: decision for decision in decisions if decision.kind == kind}
     tree = STRtree([shape.geometry for shape in found])
     items = [Item(kind, shape) for shape in found]
@@ -88,7 +102,7 @@ def _same(decision: Decision, found: Geometry) -> bool:
 
 
 def training_labels(items: Sequence[Item], findings: Findings) -> list[Shape]:
-    """Labels in which only what was reviewed counts. Ductules are foreground, as in the paper."""
+    """Labels in which only what was reviewed counts."""
     rim = _SEEN_UM / findings.mpp
     seen, labels = [], [Shape(IGNORE, shape.geometry) for shape in findings.of(IGNORE)]
     for item in items:
@@ -99,7 +113,7 @@ def training_labels(items: Sequence[Item], findings: Findings) -> list[Shape]:
             labels.append(Shape(IGNORE, geometry.buffer(rim / 2, quad_segs=2)))
         else:
             seen.append(geometry if item.drawn else geometry.buffer(rim, quad_segs=2))
-            labels += [Shape(DUCT, geometry)] if item.is_epithelium else []
+            labels += [Shape(DUCT if item.is_duct else DUCTULE, geometry)] if item.is_epithelium else []
             # A circle says nothing of where the duct really ends.
             labels += [Shape(IGNORE, geometry.buffer(rim, quad_segs=2))] if item.drawn else []
     regions = merge(shapely.simplify(seen, 0.5)) if seen else []

@@ -3,6 +3,7 @@
 from macn.annotations.asap import asap_xml, write_asap
 from macn.annotations.geojson import write_geojson
 from macn.annotations.model import (
+    ARTERY,
     DUCT,
     DUCTULE,
     IGNORE,
@@ -21,6 +22,7 @@ from macn.annotations.read import ANNOTATION_SUFFIXES, read_annotations
 
 __all__ = [
     "ANNOTATION_SUFFIXES",
+    "ARTERY",
     "DUCT",
     "DUCTULE",
     "IGNORE",

@@ -8,12 +8,25 @@ from typing import Annotated
 import typer
 
 import macn
-from macn.cli import compare, demo, evaluate, export, inspect, report, review, segment, serve, study, train
+from macn.cli import (
+    compare,
+    crossvalidate,
+    demo,
+    evaluate,
+    export,
+    inspect,
+    report,
+    review,
+    segment,
+    serve,
+    study,
+    train,
+)
 from macn.cli.startup import OWN_PROCESS
 from macn.errors import MacnError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (demo, inspect, train, evaluate, segment, review, report, compare, study, export, serve):
+for module in (demo, inspect, train, evaluate, crossvalidate, segment, review, report, compare, study, export, serve):
     app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 app.command()(serve.install_server)
 

@@ -25,17 +25,28 @@ def compare(
 
 
 def show_comparison(result: dict[str, Any]) -> None:
+    from macn.engine.scoring import score_prefix  # The engine imports torch.
+
     def span(ends: list[float]) -> str:
         return f"{ends[0]:.2f} to {ends[1]:.2f}"
 
+    counts = ("precision", "recall", "f1", "count_error")
+    print_table(
+        ["Method", "Objects", "P", "R", "F1", "Count error"],
+        [
+            [row["method"], name, *(row.get(f"{score_prefix(name)}_{key}") for key in counts)]
+            for row in result["rows"]
+            for name in row["classes"]
+        ],
+    )
     pixel = [f"pixel_{name}" for name in ("precision", "recall", "f1", "iou")]
     print_table(
         ["Method", "P", "R", "F1", "IoU", "95% interval"],
         [[row["method"], *map(row.get, pixel), span(row["iou_interval"])] for row in result["rows"]],
     )
-    more = ("pixel_filtered_iou", "object_f1", "object_dice", "boundary_f1", "false_per_mm2")
+    more = ("pixel_filtered_iou", "tract_agreement", "object_dice", "boundary_f1", "false_per_mm2")
     print_table(
-        ["Method", "Paper's IoU", "Object F1", "Object Dice", "Boundary F1", "False per mm²"],
+        ["Method", "Paper's IoU", "Tract agreement", "Object Dice", "Boundary F1", "False per mm²"],
         [[row["method"], *map(row.get, more)] for row in result["rows"]],
     )
     print_table(

@@ -10,7 +10,6 @@ from macn.cli.tables import print_table
 _MEASURES = {
     "pixel": "Pixels",
     "pixel_filtered": "Pixels, paper's patches",
-    "object": "Objects",
     "boundary": "Boundary",
 }
 
@@ -30,24 +29,24 @@ def evaluate(
 
 
 def show_scores(result: dict[str, Any]) -> None:
+    ratios, counts = ("precision", "recall", "f1"), ("labelled", "found", "predicted", "count_error")
     print_table(
-        ["Pooled", "Precision", "Recall", "F1", "IoU", "Dice"],
+        ["Objects", "Precision", "Recall", "F1", "Labelled", "Found", "Predicted", "Count error"],
+        [[name, *map(scores["object"].get, (*ratios, *counts))] for name, scores in result["classes"].items()],
+    )
+    if (agreement := result["tract_agreement"])["tracts"]:
+        print(f"  Whether a tract has a duct: right in {agreement['agreed']} of {agreement['tracts']} labelled tracts.")
+    print_table(
+        ["Slide", "Class", "Labelled", "Found", "Predicted", "Count error", "IoU"],
         [
-            [name, *map(result[key].get, ("precision", "recall", "f1", "iou", "dice"))]
-            for key, name in _MEASURES.items()
+            [row["slide"], name, *map(scores["object"].get, counts), scores["pixel"]["iou"]]
+            for row in result["slides"]
+            for name, scores in row["classes"].items()
         ],
     )
     print_table(
-        ["Slide", "IoU", "Labelled", "Found", "Predicted", "False per mm²"],
-        [
-            [
-                row["slide"],
-                row["pixel"]["iou"],
-                *map(row["object"].get, ("labelled", "found", "predicted")),
-                row["false_per_mm2"],
-            ]
-            for row in result["slides"]
-        ],
+        ["Outlines", "Precision", "Recall", "F1", "IoU"],
+        [[name, *map(result[key].get, (*ratios, "iou"))] for key, name in _MEASURES.items()],
     )
     for notice in result["notices"]:
         print(notice)

@@ -14,6 +14,11 @@ from macn.errors import ConfigError
 ModelOption = Annotated[
     str, typer.Option(metavar="FILE", help="A model.pt, `starter`, or models:/NAME@ALIAS in MLflow's registry.")
 ]
+PresetOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="fast (the default), cnn, paper, or another overlay. May be repeated."),
+]
+InitialModelOption = Annotated[str | None, typer.Option("--from", metavar="MODEL", help="A model to fine-tune.")]
 MppOption = Annotated[float | None, typer.Option(metavar="UM", help="µm per pixel, in place of what the file says.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 SetOption = Annotated[

@@ -4,17 +4,14 @@ from typing import Annotated
 import typer
 
 import macn
-from macn.cli.options import SetOption, parse_settings
+from macn.cli.options import InitialModelOption, PresetOption, SetOption, parse_settings
 
 
 def train(
     manifest: Annotated[Path, typer.Argument(help="A CSV of slides and labels, or a folder of them.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets model.pt. A run that is there is resumed.")],
-    preset: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="fast (the default), paper, or another overlay. May be repeated."),
-    ] = None,
-    initial_model: Annotated[str | None, typer.Option("--from", metavar="MODEL", help="A model to fine-tune.")] = None,
+    preset: PresetOption = None,
+    initial_model: InitialModelOption = None,
     settings: SetOption = None,
 ) -> None:
     """Train a model on labelled slides."""

@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 from affine import Affine
 
-from macn.stains import HAEMATOXYLIN_EOSIN, TRICHROMES, recolour
+from macn.data.patch import Patch
+from macn.stains import HAEMATOXYLIN_EOSIN, TRICHROMES, from_optical_density, optical_density, recolour
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,9 @@ class RandomStain:
     hue: float = 0.1
     trichrome: float = 0.0
 
-    def __call__(self, rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def __call__(self, patch: Patch, rng: np.random.Generator) -> np.ndarray:
         dyes = TRICHROMES[rng.integers(len(TRICHROMES))] if rng.random() < self.trichrome else HAEMATOXYLIN_EOSIN
-        return recolour(rgb, self.vary(dyes, rng))
+        return recolour(patch.rgb, self.vary(dyes, rng))
 
     def vary(self, dyes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         dyes = (dyes + rng.normal(0, self.hue, (3, 3))) * self.strength ** rng.uniform(-1, 1, (3, 1))
@@ -69,9 +70,10 @@ class RandomTwoColours:
     stain: RandomStain
     chance: float = 0.3
 
-    def __call__(self, rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def __call__(self, patch: Patch, rng: np.random.Generator) -> np.ndarray:
         if rng.random() >= self.chance:
-            return self.stain(rgb, rng)
+            return self.stain(patch, rng)
+        rgb = patch.rgb
         red, nuclei = TRICHROMES[rng.choice([0, 2])], TRICHROMES[rng.choice([0, 1, 2]), 0]
         eosins = red[1], TRICHROMES[rng.choice([1, 3]), 1]
         views = [recolour(rgb, dyes) for dyes in self.stain.vary(np.array([[nuclei, e, red[2]] for e in eosins]), rng)]
@@ -81,6 +83,24 @@ class RandomTwoColours:
         )
         share = np.clip((field + rng.normal(0, 0.5)) * rng.uniform(2, 12), 0, 1).astype(np.float32)
         return cv2.blendLinear(views[0], views[1], share, 1 - share)
+
+
+@dataclass(frozen=True)
+class RandomDirt:
+    """Grey specks and rings that are out of focus, as dust on a coverslip is. They pass for small ducts."""
+
+    chance: float = 0.1
+
+    def __call__(self, patch: Patch, rng: np.random.Generator) -> np.ndarray:
+        if rng.random() >= self.chance:
+            return patch.rgb
+        specks = patch.blobs(int(rng.integers(1, 6)), (4, 25), rng)
+        if rng.random() < 0.5:
+            specks *= patch.blurred(specks, 3) < 0.9
+        mottled = specks * np.clip(1 + 0.5 * patch.noise(6, rng), 0, 2)
+        colour = (rng.uniform(0.15, 0.9) * rng.uniform(0.8, 1.2, 3)).astype(np.float32)
+        dirt = patch.blurred(mottled, rng.uniform(0.5, 4))[..., None] * colour
+        return from_optical_density(optical_density(patch.rgb) + dirt)
 
 
 @dataclass(frozen=True)
@@ -99,11 +119,11 @@ class RandomScanner:
     chance: float = 0.25
     denoise: float = 0.0
 
-    def __call__(self, rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def __call__(self, patch: Patch, rng: np.random.Generator) -> np.ndarray:
         gamma, saturation = self.tone ** rng.uniform(-1, 1, 2)
         white = rng.uniform(0.9, 1.05) + rng.normal(0, 0.015, 3)
         curve = np.clip(255 * (np.arange(256)[:, None] / 255) ** gamma * white, 0, 255)
-        rgb = cv2.LUT(rgb, curve.round().astype(np.uint8)[None])
+        rgb = cv2.LUT(patch.rgb, curve.round().astype(np.uint8)[None])
         rgb = cv2.transform(rgb, saturation * np.eye(3) + (1 - saturation) / 3)
         if rng.random() < self.denoise:
             share = rng.uniform(0.5, 1)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -9,17 +10,19 @@ import shapely
 from affine import Affine
 from shapely import STRtree
 
-from macn.annotations import DUCT, label_key
+from macn.annotations import DUCT
 from macn.data.augment import RandomView
 from macn.data.case import GAP, Case
 from macn.data.drawing import RandomStructures
+from macn.data.patch import Patch
 from macn.data.sampling import Place, PointSampler
 from macn.geometry import grid, rasterize
 from macn.slides import split_pair
 
-Augmentation = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+Augmentation = Callable[[Patch, np.random.Generator], np.ndarray]
 
 
+@dataclass(frozen=True, eq=False)
 class PairDataset:
     """An endless series of pairs. Pair number n depends on the seed and n alone, not on workers or restarts.
 
@@ -28,57 +31,53 @@ class PairDataset:
     it is taken near that place, with none.
 
     Args:
-        gap_px: where two objects are closer than this, a band of background is drawn between them, so that the
-            network learns to keep them apart. It is marked GAP, as is the background in gaps up to thrice as wide.
-        structures: draws into the pairs, if the first class is the bile duct.
+        gap_px: where two objects of the sampler's focus are closer than this, a band of background is drawn between
+            them, so that the network learns to keep them apart. It is marked GAP, as is the background in gaps up to
+            thrice as wide.
+        structures: draws into the pairs, if the bile duct is among the classes.
+        classes: those of the labels' planes; by default all of the cases' classes.
+        with_context: if false, the context is not read and `image` has the detail's three channels alone.
     """
 
-    def __init__(
-        self,
-        sampler: PointSampler,
-        mpp: float,
-        patch_px: int,
-        seed: int = 0,
-        view: RandomView | None = None,
-        augmentations: Sequence[Augmentation] = (),
-        gap_px: float = 0,
-        structures: RandomStructures | None = None,
-    ) -> None:
-        self.sampler, self.mpp, self.patch_px, self.seed = sampler, mpp, patch_px, seed
-        self.view, self.augmentations, self.gap_px, self.structures = view, augmentations, gap_px, structures
+    sampler: PointSampler
+    mpp: float
+    patch_px: int
+    seed: int = 0
+    view: RandomView | None = None
+    augmentations: Sequence[Augmentation] = ()
+    gap_px: float = 0
+    structures: RandomStructures | None = None
+    classes: Sequence[str] | None = None
+    with_context: bool = True
 
     def __getitem__(self, key: int | tuple[int, Place | None]) -> dict[str, np.ndarray]:
         number, place = key if isinstance(key, tuple) else (key, None)
         rng = np.random.default_rng([self.seed, number])
         case, centre = self.sampler(rng, self.patch_px * self.mpp, place)
         zoom, turn = self.view(rng) if self.view else (1.0, Affine.identity())
-        wide, to_slide = self._read(case, centre, self.mpp * zoom, turn)
-        labels = case.labels(to_slide, len(wide))
+        real, to_slide = self._read(case, centre, self.mpp * zoom, turn)
+        patch = Patch(real, case.labels(to_slide, len(real)), self.mpp * zoom)
         if self.gap_px:
-            narrow, broad = (
-                rasterize(band, to_slide, len(wide), len(wide))
-                for band in self._gaps(case.objects[0], centre, self.mpp * zoom / case.slide.mpp)
-            )
-            labels[0, (narrow & (labels[0] == 1)) | (broad & (labels[0] == 0))] = GAP
-        real = wide
-        if self.structures and not place and label_key(case.classes[0]) == label_key(DUCT):
-            wide = self.structures(wide, labels, self.mpp * zoom, rng)
-        drawn = wide is not real
+            self._mark_gaps(patch, case, centre, to_slide)
+        if self.structures and not place and DUCT in case.classes:
+            patch = replace(patch, rgb=self.structures(patch, rng))
+        drawn = patch.rgb is not real
         for augment in self.augmentations:
-            wide = augment(wide, rng)
-        detail = slice(self.patch_px // 2, -self.patch_px // 2)
+            patch = replace(patch, rgb=augment(patch, rng))
+        margin = (patch.side - self.patch_px) // 2
+        detail = slice(margin, margin + self.patch_px)
         return {
-            "image": split_pair(wide).transpose(2, 0, 1),
-            "label": labels[:, detail, detail],
+            "image": (split_pair(patch.rgb) if self.with_context else patch.rgb).transpose(2, 0, 1),
+            "label": np.stack([patch.labels[name][detail, detail] for name in self.classes or case.classes]),
             "drawn": np.array(drawn),
             "case": np.array(self.sampler.indices[case]),
-            "to_slide": np.reshape((to_slide @ Affine.translation(detail.start, detail.start))[:6], (2, 3)),
+            "to_slide": np.reshape((to_slide @ Affine.translation(margin, margin))[:6], (2, 3)),
         }
 
     def _read(self, case: Case, centre: np.ndarray, mpp: float, turn: Affine) -> tuple[np.ndarray, Affine]:
-        """The turned image that the context patch covers, and the map from its pixels to the slide's."""
-        side, step = 2 * self.patch_px, mpp / case.slide.mpp
-        half = math.ceil(self.patch_px * max(abs(turn.a) + abs(turn.b), abs(turn.d) + abs(turn.e)))
+        """The turned image that the widest patch covers, and the map from its pixels to the slide's."""
+        side, step = self.patch_px * (2 if self.with_context else 1), mpp / case.slide.mpp
+        half = math.ceil(side / 2 * max(abs(turn.a) + abs(turn.b), abs(turn.d) + abs(turn.e)))
         x, y = np.round(centre - half * step)
         upright = case.slide.read(x, y, 2 * half, 2 * half, mpp)
         to_upright = Affine.translation(half, half) @ turn @ Affine.translation(-side / 2, -side / 2)
@@ -89,6 +88,13 @@ class PairDataset:
             upright, np.reshape(centred[:6], (2, 3)), (side, side), flags=flags, borderMode=cv2.BORDER_REPLICATE
         )
         return wide, grid(x, y, step) @ to_upright
+
+    def _mark_gaps(self, patch: Patch, case: Case, centre: np.ndarray, to_slide: Affine) -> None:
+        name = self.sampler.focus_class
+        bands = self._gaps(case.objects[name], centre, patch.mpp / case.slide.mpp)
+        narrow, broad = (rasterize(band, to_slide, patch.side, patch.side) for band in bands)
+        label = patch.labels[name]
+        label[(narrow & (label == 1)) | (broad & (label == 0))] = GAP
 
     def _gaps(self, objects: STRtree, centre: np.ndarray, step: float) -> list[np.ndarray]:
         """What lies within half of `gap_px` of two objects, and what lies within thrice that."""

@@ -11,6 +11,9 @@ import numpy as np
 import shapely
 from affine import Affine
 
+from macn.annotations import DUCT
+from macn.classes import TUBES
+from macn.data.patch import Patch
 from macn.geometry import rasterize
 from macn.stains import from_optical_density, optical_density
 
@@ -33,27 +36,30 @@ class RandomStructures:
     duct: float = 0.25
     thinning: float = 0.15
 
-    def __call__(self, rgb: np.ndarray, labels: np.ndarray, mpp: float, rng: np.random.Generator) -> np.ndarray:
-        """Return a new image, or `rgb` itself if nothing was drawn. A drawn duct is added to `labels`."""
-        real = labels[0] == 1
-        chances = self.infiltrate, self.duct * (labels == 1).any(), self.thinning * real.any()
-        infiltrate, duct, thinning = rng.random(3) < chances
-        if mpp > _MAX_MPP or not (infiltrate or duct or thinning) or not len((sheet := _Sheet(rgb, mpp, rng)).nuclei):
-            return rgb
+    def __call__(self, patch: Patch, rng: np.random.Generator) -> np.ndarray:
+        """Return a new image, or the patch's own if nothing was drawn. A drawn duct is added to its labels."""
+        real, shows_structure = patch.inside(DUCT), patch.inside(*patch.labels).any()
+        chances = self.infiltrate, self.duct * shows_structure, self.thinning * real.any()
+        infiltrate, duct, thinning = wanted = rng.random(3) < chances
+        if patch.mpp > _MAX_MPP or not wanted.any() or not len((sheet := _Sheet(patch, rng)).nuclei):
+            return patch.rgb
         if thinning:
             _thin_out(sheet, real)
         if duct:
-            labels[0, _draw_duct(sheet, sheet.clear_of(labels[0] != 0), real)] = 1
+            drawn = _draw_duct(sheet, sheet.clear_of((patch.labels[DUCT] != 0) | patch.in_a_tube), real)
+            for name in TUBES:
+                patch.labels[name][drawn] = name == DUCT
         if infiltrate:
-            _draw_infiltrate(sheet, sheet.clear_of(labels[0] == 1), rng.choice([real, ~real]))
+            _draw_infiltrate(sheet, sheet.clear_of(patch.in_a_tube), rng.choice([real, ~real]))
         return from_optical_density(sheet.density)
 
 
 class _Sheet:
     """A patch as optical density, with the colour of its cytoplasm and the (row, column) of its nuclei."""
 
-    def __init__(self, rgb: np.ndarray, mpp: float, rng: np.random.Generator) -> None:
-        self.density, self.side, self.mpp, self.rng = optical_density(rgb), len(rgb), mpp, rng
+    def __init__(self, patch: Patch, rng: np.random.Generator) -> None:
+        rgb, mpp = patch.rgb, patch.mpp
+        self.patch, self.density, self.side, self.mpp, self.rng = patch, optical_density(rgb), len(rgb), mpp, rng
         sample = self.density[::4, ::4].reshape(-1, 3)
         self.cytoplasm = np.array_split(sample[np.argsort(sample[:, 0])], 50)[rng.integers(15, 35)].mean(0)
         self.source, self.flat, self.half = self.density.copy(), np.ones(rgb.shape[:2], np.float32), round(4 / mpp)
@@ -64,15 +70,13 @@ class _Sheet:
         self.nuclei = peaks[np.argsort(-spots[tuple(peaks.T)], kind="stable")[: len(peaks) // 3]]
 
     def noise(self, grain_um: float) -> np.ndarray:
-        cells = int(np.clip(self.side * self.mpp / grain_um, 2, self.side))
-        coarse = self.rng.standard_normal((cells, cells), np.float32)
-        return cv2.resize(coarse, (self.side, self.side), interpolation=cv2.INTER_CUBIC)
+        return self.patch.noise(grain_um, self.rng)
 
     def clear_of(self, taken: np.ndarray) -> np.ndarray:
-        return cv2.distanceTransform((~taken).view(np.uint8), cv2.DIST_L2, 3) * self.mpp > _CLEARANCE_UM
+        return cv2.distanceTransform((~taken).view(np.uint8), cv2.DIST_L2, 3) > _CLEARANCE_UM / self.mpp
 
     def paint(self, where: np.ndarray, layer: np.ndarray) -> None:
-        cover = cv2.GaussianBlur(where.astype(np.float32), (0, 0), 0.4 / self.mpp)
+        cover = self.patch.blurred(where, 0.4)
         self.density = cv2.blendLinear(layer, self.density, cover, 1 - cover)
 
     def tinted(self, shade: np.ndarray) -> np.ndarray:

@@ -36,16 +36,15 @@ def draw_predictions(cases: Sequence[Case], models: Mapping[str, Model]) -> Figu
     axes = figure.subplots(1 + len(models), _PLACES, subplot_kw={"xticks": [], "yticks": []})
     for row, name in zip(axes, ["Labels", *models], strict=True):
         row[0].set_ylabel(name, parse_math=False, fontsize=9)
+    inferers = [SlideInferer(model, runtime="torch") for model in models.values()]
     for column in axes.T:
         case, centre = sampler(rng, 0)
         step = mpp / case.slide.mpp
         (x, y), reach = centre - step * _SIDE_PX / 2, step * _SIDE_PX
         rgb, to_slide = case.slide.read(x, y, _SIDE_PX, _SIDE_PX, mpp), grid(x, y, step)
-        show_outlined(column[0], rgb, case.labels(to_slide, _SIDE_PX)[0] == 1, LABEL_COLOUR)
-        for cell, model in zip(column[1:], models.values(), strict=True):
-            found = find_objects(
-                SlideInferer(model, runtime="torch")(case.slide, shapely.box(x, y, x + reach, y + reach)), model
-            )
+        show_outlined(column[0], rgb, case.labels(to_slide, _SIDE_PX)[case.main_class] == 1, LABEL_COLOUR)
+        for cell, inferer in zip(column[1:], inferers, strict=True):
+            found = find_objects(inferer.around(case.slide, shapely.box(x, y, x + reach, y + reach)), inferer.model)
             mask = rasterize([shape.geometry for shape in found], to_slide, _SIDE_PX, _SIDE_PX)
             show_outlined(cell, rgb, mask, PREDICTION_COLOUR)
     return figure

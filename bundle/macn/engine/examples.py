@@ -15,13 +15,17 @@ LABEL_COLOUR, PREDICTION_COLOUR = "#00e060", "#ffd400"
 
 
 def draw_pairs(items: Sequence[dict[str, np.ndarray]], model: Model | None = None) -> Figure:
-    """A column for each of a PairDataset's items. With a model, its prediction and attention are below them."""
+    """A column for each of a PairDataset's items, with the labels of their first plane.
+
+    With a model, its prediction and attention are below them.
+    """
     pairs = np.stack([item["image"] for item in items])
     titles = ["Context", "Detail and label"]
     if model:
         batch = torch.from_numpy(pairs).to(next(model.network.parameters()).device)
         with torch.no_grad():
-            predicted = (class_logits(model.network.eval()(batch))[:, 0].sigmoid() > model.threshold).cpu().numpy()
+            odds = class_logits(model.network.eval()(batch))[:, model.classes.index(model.main_class)]
+            predicted = (odds.sigmoid() > model.threshold).cpu().numpy()
             weights = model.network.attention(batch)
         attention = None if weights is None else weights.cpu().numpy()
         titles += ["Prediction"] if attention is None else ["Prediction", "Attention"]

@@ -8,7 +8,8 @@ from ignite.engine import Engine, Events
 from torch.nn import functional
 
 from macn.data.sampling import Place
-from macn.networks import class_logits
+from macn.engine.stages import DETAIL
+from macn.networks import FrozenMACN, Model, class_logits
 
 _REMEMBERED = 200
 _SPOT_PX = 12
@@ -19,11 +20,13 @@ class HardNegatives:
     """Look-alikes are too rare in plain tissue to be learned from chance visits. Finding them costs no extra pass.
 
     Args:
-        share: of the pairs that are taken at one of the latest false alarms.
+        share: of the pairs that are taken at one of the latest false alarms. A frozen encoder learns from a fixed
+            set of pairs, and has none.
     """
 
-    def __init__(self, share: float = 0.0) -> None:
-        self.share = share
+    def __init__(self, model: Model, share: float = 0.0) -> None:
+        self.share = 0 if isinstance(model.network, FrozenMACN) else share
+        self.plane = model.classes.index(model.main_class)
         self.places: list[Place] = []
 
     def attach(self, trainer: Engine) -> None:
@@ -35,10 +38,12 @@ class HardNegatives:
 
     @torch.no_grad()
     def _note(self, trainer: Any) -> None:
-        output, batch = trainer.state.output, trainer.state.batch
+        output, batch = trainer.state.output, trainer.state.batch[DETAIL]
+        odds = class_logits(output["pred"][DETAIL].float())[:, [self.plane]]
+        not_background = batch["label"][:, [self.plane]].to(odds.device) != 0
         # An outline that is a little too wide is no look-alike.
-        near_object = functional.max_pool2d((output["label"][:, :1] != 0).float(), _SPOT_PX + 1, 1, _SPOT_PX // 2)
-        false = class_logits(output["pred"].float())[:, :1].sigmoid() * (1 - near_object)
+        near_object = functional.max_pool2d(not_background.float(), _SPOT_PX + 1, 1, _SPOT_PX // 2)
+        false = odds.sigmoid() * (1 - near_object)
         spots = functional.avg_pool2d(false, _SPOT_PX, _SPOT_PX // 2)[:, 0].cpu().numpy()
         spots[batch["drawn"].numpy()] = 0  # What was drawn won't be there on a second visit.
         for errors, case, to_slide in zip(spots, batch["case"].tolist(), batch["to_slide"].numpy(), strict=True):

@@ -1,8 +1,9 @@
 """The optimiser, its schedule, and the running average of the weights."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -10,30 +11,33 @@ from ignite.engine import Engine, Events
 from monai.inferers import Inferer
 from torch import Tensor, nn
 
-from macn.networks import Segmenter, autocast
+from macn.engine.stages import DETAIL, FIRST, Batch, StageNetworks
+from macn.networks import Model, autocast
 
 
 def adamw(
-    network: Segmenter,
+    networks: StageNetworks,
     device: torch.device | str,
     learning_rate: float,
     encoder_rate_factor: float = 1.0,
     weight_decay: float = 0.01,
     freeze_depthwise: bool = False,
 ) -> torch.optim.AdamW:
-    """Move the network to `device` and make its optimiser.
+    """Move the networks to `device` and make their optimiser.
 
     Args:
         encoder_rate_factor: the encoders learn this much slower, which keeps what pretraining taught them.
         freeze_depthwise: leave depthwise filters as they are. On a CPU their gradients cost a third of a step.
     """
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    networks.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    for network in networks.values():
+        network.fix_background()
     if freeze_depthwise:
-        for module in network.modules():
+        for module in networks.modules():
             if isinstance(module, nn.Conv2d) and module.groups > 1:
                 module.requires_grad_(False)
     groups: dict[tuple[bool, bool], list[Tensor]] = {}
-    for name, parameter in network.named_parameters():
+    for name, parameter in networks.named_parameters():
         if parameter.requires_grad:
             groups.setdefault(("encoder." in name, parameter.ndim > 1), []).append(parameter)
     return torch.optim.AdamW(
@@ -65,14 +69,17 @@ class CosineSchedule:
 
 
 class WeightAverage:
-    """`network` is an exponential moving average of the trained one, and is what gets validated and saved.
+    """`averaged` is an exponential moving average of the `trained` networks. With a decay of 0 they are the same.
 
-    With a decay of 0 it is the trained network itself.
+    `model` has the averaged networks, and is what gets validated and saved.
     """
 
-    def __init__(self, trained: Segmenter, decay: float = 0.0) -> None:
-        self.trained, self.decay = trained, float(decay)
-        self.network = deepcopy(trained) if self.decay else trained
+    def __init__(self, stages: Mapping[str, Model], decay: float = 0.0) -> None:
+        self.decay = float(decay)
+        self.trained = StageNetworks({name: stage.network for name, stage in stages.items()})
+        self.averaged = deepcopy(self.trained) if self.decay else self.trained
+        models = {name: replace(stage, network=self.averaged[name]) for name, stage in stages.items()}
+        self.model = replace(models[DETAIL], first_stage=models.get(FIRST, stages[DETAIL].first_stage))
 
     def attach(self, trainer: Engine) -> None:
         if self.decay:
@@ -82,9 +89,11 @@ class WeightAverage:
     def __call__(self, trainer: Engine) -> None:
         # A short memory at first, so that the starting weights are soon forgotten.
         decay = min(self.decay, trainer.state.iteration / (trainer.state.iteration + 10))
-        for mean, value in zip(self.network.state_dict().values(), self.trained.state_dict().values(), strict=True):
-            if mean.is_floating_point():
-                mean.lerp_(value, 1 - decay)
+        for stage, network in self.trained.items():
+            means, values = self.averaged[stage].learned_state(), network.learned_state()
+            for name, mean in means.items():
+                if mean.is_floating_point():
+                    mean.lerp_(values[name], 1 - decay)
 
 
 class MixedPrecisionInferer(Inferer):
@@ -93,6 +102,6 @@ class MixedPrecisionInferer(Inferer):
     def __init__(self, enabled: bool = True) -> None:
         self.enabled = enabled
 
-    def __call__(self, inputs: Tensor, network: Callable[[Tensor], Tensor]) -> Tensor:
-        with autocast(inputs.device, self.enabled):
+    def __call__(self, inputs: Batch, network: Callable[[Batch], dict[str, Tensor]]) -> dict[str, Tensor]:
+        with autocast(inputs[DETAIL]["label"].device, self.enabled):
             return network(inputs)

@@ -7,6 +7,7 @@ from ignite.engine import Engine, Events
 from ignite.handlers import ProgressBar
 
 from macn import distributed
+from macn.engine.best_model import describe_counts
 from macn.engine.evaluation import PooledScores
 
 log = logging.getLogger(__name__)
@@ -35,8 +36,6 @@ class Progress:
         self._losses = []
         line = f"Epoch {trainer.state.epoch}/{trainer.state.max_epochs}: loss {trainer.state.metrics['loss']:.4f}"
         if (result := self.scores.result) and result["slides"]:
-            objects = result["object"]
-            line += f", validation IoU {result['pixel']['iou'] or 0:.3f}, {objects['found']} of {objects['labelled']}"
-            line += f" found, {objects['predicted'] - objects['found']} false"
+            line += f". Validation: {describe_counts(result)}"
         if distributed.rank() == 0:
             log.info(line)

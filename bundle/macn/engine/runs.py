@@ -13,7 +13,8 @@ from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
 from macn.engine import store
-from macn.engine.evaluation import flat_scores
+from macn.engine.migrations import migrated_evaluation
+from macn.engine.scoring import flat_scores
 from macn.engine.tracking import log_metrics
 from macn.errors import ConfigError, ModelError, OutputError, did_you_mean
 from macn.networks import Model, load_model
@@ -116,5 +117,5 @@ def _search(client: MlflowClient, experiment: str | None, condition: str) -> lis
 def _evaluations(client: MlflowClient, run: Run) -> list[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
         files = Path(client.download_artifacts(run.info.run_id, "evaluations", folder)).glob("*.json")
-        results = [json.loads(file.read_bytes()) for file in sorted(files)]
+        results = [migrated_evaluation(json.loads(file.read_bytes())) for file in sorted(files)]
     return sorted(results, key=lambda result: result["data"] == run.data.tags["evaluated_on"])

@@ -17,11 +17,13 @@ from macn import distributed
 from macn.data import PairDataset, PointSampler, Split
 from macn.engine import store
 from macn.engine.checkpoints import Checkpoints
-from macn.engine.evaluation import flat_scores
 from macn.engine.examples import draw_pairs
+from macn.engine.scoring import flat_scores
 from macn.networks import load_model
 
 log = logging.getLogger(__name__)
+
+_MAX_PARAMETER_LENGTH = 6000
 
 
 class Tracking:
@@ -45,12 +47,13 @@ class Tracking:
             trainer.add_event_handler(Events.EPOCH_COMPLETED, self._epoch)
 
     def _start(self, trainer: Engine) -> None:
-        model = self.checkpoints.model
+        model = self.checkpoints.average.model
+        parameters_of_all_stages = {weights for stage in model.stages for weights in stage.network.parameters()}
         parameters = {
             **self.settings,
             **self.checkpoints.identity,
             **{key: getattr(model, key) for key in ("classes", "mpp", "patch_px", "tile_px", "halo_px")},
-            "parameters": sum(parameter.numel() for parameter in model.network.parameters()),
+            "parameters": sum(weights.numel() for weights in parameters_of_all_stages),
             "processes": distributed.world_size(),
             "split": self.split.method,
         }
@@ -63,13 +66,16 @@ class Tracking:
             experiment = store.experiment_id(client, self.experiment)
             _close_dead_runs(client, experiment, tags["output_dir"])
             self.run_id = client.create_run(experiment, tags=tags, run_name=self.run_name).info.run_id
-            client.log_batch(self.run_id, params=[Param(key, str(value)) for key, value in parameters.items()])
+            client.log_batch(
+                self.run_id,
+                params=[Param(key, str(value)[:_MAX_PARAMETER_LENGTH]) for key, value in parameters.items()],
+            )
             client.log_dict(self.run_id, self.split.describe(), "split.json")
         log.info("To follow the run: mlflow ui --backend-store-uri %s", shlex.quote(store.tracking_uri()))
 
     def _epoch(self, trainer: Engine) -> None:
         values = {"loss": trainer.state.metrics["loss"]}
-        result = self.checkpoints.scores.result
+        result = self.checkpoints.best.scores.result
         if result and self.split.validation:
             values.update({f"val_{name}": value for name, value in flat_scores(result).items()})
         with store.connect() as client:
@@ -79,7 +85,7 @@ class Tracking:
         path = self.checkpoints.model_path
         model = load_model(path)
         sampler = PointSampler(self.split.validation or self.split.train, objects=0.8, surroundings=0.15, tissue=0.05)
-        examples = PairDataset(sampler, model.mpp, model.patch_px)
+        examples = PairDataset(sampler, model.mpp, model.patch_px, classes=[model.main_class])
         with store.connect() as client:
             best = {f"best_{name}": value for name, value in model.provenance["validation"].items()}
             log_metrics(client, self.run_id, best, model.provenance["steps"])
@@ -87,7 +93,10 @@ class Tracking:
             client.log_artifact(self.run_id, str(path), "model")
             client.set_tag(self.run_id, "model_sha256", model.sha256)
             client.set_terminated(self.run_id)
-        log.info("Wrote %s (epoch %d).", path, model.provenance["epoch"])
+        if objection := model.provenance.get("fine_tuning", {}).get("objection"):
+            log.warning("Fine-tuning gave no better model: %s. %s is the starting model.", objection, path)
+        else:
+            log.info("Wrote %s (epoch %d).", path, model.provenance["epoch"])
 
     def fail(self, error: BaseException) -> None:
         if self.run_id:

@@ -1,7 +1,7 @@
-"""Tiling, running the network and joining its output into objects."""
+"""Tiling, running the networks, and deciding on the objects in their output."""
 
 from macn.inference.inferer import SlideInferer
-from macn.inference.objects import find_objects, find_structures
-from macn.inference.probabilities import Probabilities
+from macn.inference.objects import ObjectFinder, find_objects
+from macn.inference.prediction import Prediction
 
-__all__ = ["Probabilities", "SlideInferer", "find_objects", "find_structures"]
+__all__ = ["ObjectFinder", "Prediction", "SlideInferer", "find_objects"]

@@ -1,45 +1,29 @@
-"""Running a network over a slide."""
+"""Running a model over a slide: first at low power, then the duct network where that is worth it."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import TypeVar
 
-import cv2
-import numpy as np
 import shapely
 import torch
 from shapely import Geometry
-from tqdm import tqdm
 
 from macn.analysis.appearance import is_unfamiliar, unfamiliarity
-from macn.errors import ModelError
-from macn.geometry import common_area, squares
+from macn.inference.prediction import Prediction
 from macn.inference.probabilities import Probabilities
-from macn.inference.runtimes import Runtime, check_runtime, choose_runtime, uses_int8
-from macn.inference.screening import worth_a_look
-from macn.inference.tiling import Tile, Tiler, batches
+from macn.inference.runtimes import check_runtime, uses_int8
+from macn.inference.stage import StageInferer
 from macn.networks import Model, Shortcuts, best_device
-from macn.slides import Slide, split_views
+from macn.slides import Slide, find_tissue
 
-_BATCH_PX = {"cpu": 512 * 512, "cuda": 2048 * 1024}
-_READERS = {"cpu": 2, "cuda": 8}
-# An object at the edge of what was asked for is followed this far beyond it.
-_RIM_UM = 16
-
-Views = tuple[np.ndarray, np.ndarray]
-T = TypeVar("T")
-U = TypeVar("U")
+_SLIDES_REMEMBERED = 32
 
 
 class SlideInferer:
     """The one path from slide to probabilities, for validation, evaluation and segmentation alike.
 
     Args:
-        shortcuts: take those that passed the check on the model's validation data.
+        shortcuts: let the first stage say where the duct network runs, and take the shortcuts that passed their check.
     """
 
     def __init__(
@@ -53,99 +37,81 @@ class SlideInferer:
     ) -> None:
         check_runtime(runtime)
         self.model = model if shortcuts else replace(model, shortcuts=Shortcuts())
-        self.runtime, self.mixed_precision, self.progress = runtime, mixed_precision, progress
+        self.runtime, self.mixed_precision, self.takes_shortcuts = runtime, mixed_precision, shortcuts
         self.device = torch.device(device or best_device())
-        screen, tile_px = self.model.shortcuts.screen, self.model.largest_tile_px
-        self._screen = screen and SlideInferer(screen, self.device, mixed_precision, progress, runtime)
-        # Few tile sizes, because the convolution library prepares and keeps code for each.
-        multiple = model.network.size_multiple * max(1, tile_px // (8 * model.network.size_multiple))
-        self.tiler = Tiler(tile_px, model.halo_px, model.patch_px, multiple)
+        options = self.device, mixed_precision, progress, runtime
+        self._detail = StageInferer(self.model, *options)
+        self._first_stage = model.first_stage and StageInferer(model.first_stage, *options)
+        self.tissue = lru_cache(2 * _SLIDES_REMEMBERED)(find_tissue)
+        self._first_stage_knows = lru_cache(_SLIDES_REMEMBERED)(self._is_familiar_to_first_stage)
 
     def __call__(
-        self, slide: Slide, area: Geometry, only: Geometry | None = None, journal: Path | None = None
-    ) -> Probabilities:
+        self,
+        slide: Slide,
+        area: Geometry,
+        only: Geometry | None = None,
+        journal: Path | None = None,
+        tracts: Geometry | None = None,
+    ) -> Prediction:
         """Probabilities over `area`, in level-0 pixels.
 
         Args:
             only: run just those of `area`'s tiles that are near this, which gives there what a full run gives.
             journal: a file to keep the tiles in. Tiles that it already holds are not run again.
+            tracts: the user's own. The duct network runs in them whatever the first stage says.
         """
-        tiles = self._plan(slide, area, only)
-        probabilities = Probabilities(self.model.mpp / slide.mpp, journal)
-        # Batches are formed before finished ones are dropped, so a resumed run does the same arithmetic.
-        done = probabilities.corners()
-        todo = [b for b in batches(tiles, _BATCH_PX[self.device.type]) if any((t.x, t.y) not in done for t in b)]
-        if not todo:
-            return probabilities
-        bar = tqdm(todo, slide.path.name, unit="batch", leave=False, disable=None if self.progress else True)
-        reads = _ahead(lambda batch: self._read(slide, batch), todo, _READERS[self.device.type])
-        halo = self.model.halo_px
-        for batch, predicted in zip(bar, _ahead(self._predict, reads, self._run.lanes), strict=True):
-            probabilities.add(
-                (tile.x, tile.y, planes[:, halo : halo + tile.height, halo : halo + tile.width])
-                for tile, planes in zip(batch, predicted, strict=True)
-            )
-        return probabilities
+        first, first_journal = self.model.first_stage, journal and Path(f"{journal}-first-stage")
+        prediction = Prediction(
+            slide,
+            partial(self.tissue, slide, tight=True),
+            Probabilities(self.model, self.model.mpp / slide.mpp, journal),
+            Probabilities(first, first.mpp / slide.mpp, first_journal) if first else None,
+        )
+        self._extend(prediction, area, only, tracts)
+        return prediction
 
-    def shortcuts_on(self, slide: Slide, area: Geometry) -> list[str]:
-        """A screen's check says nothing about unfamiliar tissue, and what it passes over is never looked at again."""
+    def around(self, slide: Slide, region: Geometry | None, journal: Path | None = None) -> Prediction:
+        """Enough of a whole-slide run to have every object that reaches into `region` whole."""
+        tissue, reach = self.tissue(slide), region
+        prediction = self(slide, tissue, only=reach, journal=journal)
+        while region is not None and reach is not None and (leaving := self._leaving(prediction, region, reach)):
+            reach = shapely.union_all([reach, *shapely.buffer(leaving, 1, quad_segs=1)])
+            self._extend(prediction, tissue, reach)
+        return prediction
+
+    def shortcuts_on(self, slide: Slide) -> list[str]:
         taken = {
             "tiles": self.model.shortcuts.tile_px,
-            "screen": self._screen and not is_unfamiliar(unfamiliarity(self.model.appearance, slide, area)),
+            "tracts_first": self._looks_only_in_tracts(slide),
             "int8": uses_int8(self.model, self.device, self.runtime),
         }
         return [name for name, is_taken in taken.items() if is_taken]
 
-    def _plan(self, slide: Slide, area: Geometry, only: Geometry | None) -> list[Tile]:
-        mpp = self.model.mpp
-        step, rim = mpp / slide.mpp, _RIM_UM / mpp
+    def _extend(
+        self, prediction: Prediction, area: Geometry, only: Geometry | None, tracts: Geometry | None = None
+    ) -> None:
+        slide, searched = prediction.slide, area
+        if self._first_stage and prediction.first_stage:
+            near = None if only is None else self._detail.depends_on(slide, only)
+            self._first_stage(slide, area, near, prediction.first_stage)
+            if self._looks_only_in_tracts(slide):
+                first = prediction.first_stage
+                likely = [first.map(name).blocks_above(level) for name, level in first.model.look_above.items()]
+                searched = shapely.union_all([*likely, tracts])
+        self._detail(slide, searched, only, prediction.detail)
+        prediction.forget_outlines()
 
-        def scaled(geometry: Geometry) -> Geometry:
-            rimmed = shapely.transform(geometry, lambda points: points / step).buffer(rim, quad_segs=1)
-            return common_area(rimmed, shapely.box(0, 0, *slide.size_at(mpp)))
+    def _leaving(self, prediction: Prediction, region: Geometry, reach: Geometry) -> list[Geometry]:
+        """The outlines that come into `region` and go on past what has been run."""
+        shapely.prepare([region, reach])
+        rules = [rule for rule in self.model.all_rules.values() if rule.kind_of not in self.model.all_rules]
+        outlines = [shape.geometry for rule in rules for shape in prediction.outlines(rule.name, rule.threshold)]
+        return [outline for outline in outlines if region.intersects(outline) and not reach.covers(outline)]
 
-        covered = scaled(area)
-        wanted = covered if only is None else scaled(only)
-        cells = squares(wanted, self.tiler.cell_px)
-        if self._screen and "screen" in self.shortcuts_on(slide, area):
-            near = shapely.transform(shapely.union_all(shapely.buffer(cells, rim, quad_segs=1)), lambda p: p * step)
-            screened = self._screen(slide, area, None if only is None else near)
-            covered = scaled(worth_a_look(screened, len(self._screen.model.classes)))
-            screened.close()
-        shapely.prepare(wanted)
-        return [tile for tile in self.tiler.plan(covered, cells) if wanted.intersects(tile.core)]
+    def _looks_only_in_tracts(self, slide: Slide) -> bool:
+        """What a first stage passes over is never looked at again, so it has no say on tissue that it doesn't know."""
+        return self.takes_shortcuts and self._first_stage_knows(slide)
 
-    def _read(self, slide: Slide, batch: list[Tile]) -> Views:
-        """The context reaches as far beyond a tile as it reached beyond a training patch."""
-        margin, step = self.model.patch_px // 2, self.model.mpp / slide.mpp
-        reach = self.model.halo_px + margin
-        views = []
-        for tile in batch:
-            size = tile.seen_width + 2 * margin, tile.seen_height + 2 * margin
-            wide = slide.read((tile.x - reach) * step, (tile.y - reach) * step, *size, self.model.mpp)
-            views.append(split_views(wide, margin, margin))
-        detail, context = map(np.stack, zip(*views, strict=True))
-        return detail, context
-
-    @cached_property
-    def _run(self) -> Runtime:
-        return choose_runtime(self.model, self.device, self.mixed_precision, self.runtime)
-
-    def _predict(self, views: Views) -> np.ndarray:
-        probabilities = self._run(*views)
-        if not np.isfinite(probabilities.sum()):
-            raise ModelError("The network's output is not a number. Train it again with a lower `learning_rate`.")
-        rows = probabilities.reshape(-1, probabilities.shape[-1])
-        return cv2.convertScaleAbs(rows, alpha=255).reshape(probabilities.shape)
-
-
-def _ahead(work: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
-    """Like `map`, in the background, but never more than a few items ahead of the caller."""
-    with ThreadPoolExecutor(threads) as pool:
-        waiting: deque[Future[U]] = deque()
-        for item in items:
-            waiting.append(pool.submit(work, item))
-            if len(waiting) > threads:
-                yield waiting.popleft().result()
-        for future in waiting:
-            yield future.result()
+    def _is_familiar_to_first_stage(self, slide: Slide) -> bool:
+        first = self.model.first_stage
+        return first is not None and not is_unfamiliar(unfamiliarity(first.appearance, slide, self.tissue(slide)))

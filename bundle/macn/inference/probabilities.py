@@ -1,55 +1,85 @@
-"""A slide's class probabilities, kept on disk tile by tile so that memory is flat and a run can be resumed."""
+"""One network's class probabilities, kept on disk tile by tile so that memory is flat and a run can be resumed."""
 
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from macn.classes import MIN_THRESHOLD
 from macn.errors import OutputError
+from macn.inference.class_map import ClassMap
+from macn.networks import Model
 
-# Lower probabilities are stored as 0, which makes most tiles empty.
-FLOOR = 0.05
+_COLUMNS = "x, y, height, width, data"
 
 
 class Probabilities:
-    """Tiles of probabilities from 0 to 255, one plane a class, `step` level-0 pixels to a pixel.
+    """Tiles of probabilities from 0 to 255, for each class and pass of `model`, `step` level-0 pixels to a pixel.
 
     Without a `path` they last as long as this object.
     """
 
-    def __init__(self, step: float, path: Path | None = None) -> None:
-        self.step, self.path = step, path
+    def __init__(self, model: Model, step: float, path: Path | None = None) -> None:
+        self.model, self.step, self.path = model, step, path
         with self._writing():
             self._db = sqlite3.connect(path or "")
             self._db.execute(
-                "CREATE TABLE IF NOT EXISTS tiles (plane, y, x, height, width, data, PRIMARY KEY (plane, y, x))"
+                f"CREATE TABLE IF NOT EXISTS tiles (plane, pass, {_COLUMNS}, PRIMARY KEY (plane, pass, y, x))"
             )
 
-    def corners(self) -> set[tuple[int, int]]:
-        """The (x, y) of every stored tile."""
-        return set(self._db.execute("SELECT x, y FROM tiles WHERE plane = 0"))
+    def corners(self, pass_number: int = 0) -> set[tuple[int, int]]:
+        """The (x, y) of every stored tile of one pass."""
+        return set(self._db.execute("SELECT x, y FROM tiles WHERE plane = 0 AND pass = ?", (pass_number,)))
 
-    def add(self, tiles: Iterable[tuple[int, int, np.ndarray]]) -> None:
+    def add(self, tiles: Iterable[tuple[int, int, np.ndarray]], pass_number: int = 0) -> None:
         """Store (x, y, planes) tiles: all of them or, after a crash, none."""
         rows = []
         for x, y, planes in tiles:
             for index, plane in enumerate(planes):
-                likely = plane >= 255 * FLOOR
-                rows.append((index, y, x, *plane.shape, zlib.compress(plane * likely, 1) if likely.any() else None))
+                # Lower probabilities are stored as 0, which makes most tiles empty.
+                likely = plane >= 255 * MIN_THRESHOLD
+                data = zlib.compress(plane * likely, 1) if likely.any() else None
+                rows.append((index, pass_number, x, y, *plane.shape, data))
         with self._writing(), self._db:
-            self._db.executemany("INSERT OR REPLACE INTO tiles VALUES (?, ?, ?, ?, ?, ?)", rows)
+            self._db.executemany("INSERT OR REPLACE INTO tiles VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
-    def tiles(self, plane: int) -> Iterator[tuple[int, int, np.ndarray]]:
-        """The (x, y, probabilities) of one class's tiles that aren't empty, row by row."""
-        query = "SELECT x, y, height, width, data FROM tiles WHERE plane = ? AND data IS NOT NULL ORDER BY y, x"
-        for x, y, height, width, data in self._db.execute(query, (plane,)):
-            yield x, y, np.frombuffer(zlib.decompress(data), np.uint8).reshape(height, width)
+    def map(self, name: str) -> ClassMap:
+        """One class's probabilities, averaged over the passes."""
+        return ClassMap(name, self.model.mpp, self.step, partial(self._tiles, name))
+
+    def window(self, name: str, left: int, top: int, width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
+        """The mean over the passes in any rectangle of the model's pixels, and where in it any pass has run."""
+        query = (
+            f"SELECT {_COLUMNS} FROM tiles WHERE plane = ? AND pass = ? "
+            "AND y BETWEEN ? AND ? AND y + height > ? AND x < ? AND x + width > ?"
+        )
+        overlapping = top - self.model.largest_tile_px, top + height - 1, top, left + width, left
+        total, count = np.zeros((2, height, width), np.uint16)
+        for number in range(self.model.passes):
+            for x, y, own_height, own_width, data in self._db.execute(
+                query, (self.model.classes.index(name), number, *overlapping)
+            ):
+                target = np.s_[max(y - top, 0) : y - top + own_height, max(x - left, 0) : x - left + own_width]
+                count[target] += 1
+                if data:
+                    tile = np.frombuffer(zlib.decompress(data), np.uint8).reshape(own_height, own_width)
+                    total[target] += tile[max(top - y, 0) : top - y + height, max(left - x, 0) : left - x + width]
+        return (total // np.maximum(count, 1)).astype(np.uint8), count > 0
 
     def close(self) -> None:
         self._db.close()
+
+    def _tiles(self, name: str) -> Iterator[tuple[int, int, np.ndarray]]:
+        """Row by row, on the grid of the first pass."""
+        query = "SELECT x, y, width, height FROM tiles WHERE plane = 0 AND pass = 0 ORDER BY y, x"
+        for x, y, width, height in self._db.execute(query):
+            probabilities, _ = self.window(name, x, y, width, height)
+            if probabilities.any():
+                yield x, y, probabilities
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

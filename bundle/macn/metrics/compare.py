@@ -1,4 +1,4 @@
-"""Predicted outlines against labelled ones. Areas are exact, so no score depends on a pixel grid."""
+"""Predicted areas and edges against labelled ones. Areas are exact, so no score depends on a pixel grid."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,8 @@ import shapely
 from shapely import Geometry, STRtree
 
 from macn.geometry import common_area, merge, squares
-from macn.metrics.counts import Counts
+from macn.metrics.counts import AreaCounts
+from macn.metrics.matching import overlaps, union_near
 
 BOUNDARY_TOLERANCE_UM = 2.0
 PAPER_PATCH_UM = 64.0
@@ -15,7 +16,7 @@ PAPER_PATCH_UM = 64.0
 
 @dataclass(frozen=True)
 class Truth:
-    """A slide's labels, in level-0 pixels of `mpp` µm.
+    """A slide's labels of one class, in level-0 pixels of `mpp` µm.
 
     Attributes:
         objects: the outlines to be found.
@@ -30,30 +31,26 @@ class Truth:
     mpp: float
 
 
-def compare(predictions: STRtree, truth: Truth, region: Geometry) -> Counts:
+def compare(predictions: STRtree, truth: Truth, region: Geometry) -> AreaCounts:
     """Count within one region. An object belongs to it if half of the object lies in the part that counts."""
-    labels, guesses = _near(truth.objects, region), _near(predictions, region)
-    labelled, predicted = _union(labels), _union(guesses)
-    counted = region.difference(_union(_near(truth.doubtful, region)).difference(labelled))
+    labelled, predicted = union_near(truth.objects, region), union_near(predictions, region)
+    counted = region.difference(union_near(truth.doubtful, region).difference(labelled))
     labelled_outline, predicted_outline = labelled.boundary, predicted.boundary
     labelled_edge, predicted_edge = (_line_inside(line, counted) for line in (labelled_outline, predicted_outline))
     labelled, predicted = common_area(labelled, counted), common_area(predicted, counted)
-    kept = _union(squares(_union(_near(truth.landmarks, region)), PAPER_PATCH_UM / truth.mpp))
-    labels, guesses = _mostly_inside(labels, counted), _mostly_inside(guesses, counted)
+    kept = shapely.MultiPolygon(merge(squares(union_near(truth.landmarks, region), PAPER_PATCH_UM / truth.mpp)))
+    labels, guesses = _mostly_inside(truth.objects, counted), _mostly_inside(predictions, counted)
 
-    guess, label, overlap = _overlaps(labels, guesses)
+    guess, label, overlap = overlaps(guesses, labels)
     dice = 2 * overlap / (shapely.area(guesses)[guess] + shapely.area(labels)[label])
     of_guess, of_label = _largest(guess, overlap), _largest(label, overlap)
 
     um, um2, tolerance = truth.mpp, truth.mpp**2, BOUNDARY_TOLERANCE_UM / truth.mpp
-    return Counts(
+    return AreaCounts(
         overlap_um2=predicted.intersection(labelled).area * um2,
         predicted_um2=predicted.area * um2,
         labelled_um2=labelled.area * um2,
         filtered_predicted_um2=predicted.intersection(kept).area * um2,
-        found=len(found_among(labels, guesses)),
-        predicted=len(guesses),
-        labelled=len(labels),
         predicted_dice_um2=float(dice[of_guess] @ shapely.area(guesses[guess[of_guess]])) * um2,
         labelled_dice_um2=float(dice[of_label] @ shapely.area(labels[label[of_label]])) * um2,
         predicted_objects_um2=float(shapely.area(guesses).sum()) * um2,
@@ -67,27 +64,8 @@ def compare(predictions: STRtree, truth: Truth, region: Geometry) -> Counts:
     )
 
 
-def found_among(labels: np.ndarray, guesses: np.ndarray) -> set[int]:
-    """Which labels are found. One prediction finds one at most: the one it overlaps most, if it covers half of it."""
-    guess, label, overlap = _overlaps(labels, guesses)
-    return {int(label[i]) for i in _largest(guess, overlap) if overlap[i] >= labels[label[i]].area / 2}
-
-
-def _overlaps(labels: np.ndarray, guesses: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each pair that meets: the index of its guess, that of its label, and their common area."""
-    guess, label = STRtree(labels).query(guesses, predicate="intersects")
-    return guess, label, shapely.area(shapely.intersection(guesses[guess], labels[label]))
-
-
-def _near(shapes: STRtree, region: Geometry) -> np.ndarray:
-    return shapes.geometries[np.sort(shapes.query(region, predicate="intersects"))]
-
-
-def _union(shapes: np.ndarray | list) -> Geometry:
-    return shapely.MultiPolygon(merge(shapes))
-
-
-def _mostly_inside(shapes: np.ndarray, area: Geometry) -> np.ndarray:
+def _mostly_inside(outlines: STRtree, area: Geometry) -> np.ndarray:
+    shapes = outlines.geometries[np.sort(outlines.query(area, predicate="intersects"))]
     shapely.prepare(area)
     inside = shapely.contains(area, shapes)
     cut = shapes[~inside]

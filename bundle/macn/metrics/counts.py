@@ -2,22 +2,56 @@
 
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass
-from typing import Any
-
-import numpy as np
+from typing import Any, TypeVar
 
 
 @dataclass(frozen=True)
-class Counts:
+class ObjectCounts:
+    """`excused` predictions lie on something doubtful. They are neither right nor wrong, but a report counts them."""
+
+    labelled: int = 0
+    found: int = 0
+    false: int = 0
+    excused: int = 0
+
+    @property
+    def f1(self) -> float | None:
+        return self.scores()["f1"]
+
+    def scores(self) -> dict[str, Any]:
+        """A score with nothing to divide by is None."""
+        predicted = self.found + self.false
+        return {
+            **_detection_scores(self.found, predicted, self.labelled),
+            "labelled": self.labelled,
+            "found": self.found,
+            "predicted": predicted,
+            "excused": self.excused,
+            "count_error": predicted + self.excused - self.labelled,
+        }
+
+
+@dataclass(frozen=True)
+class TractAgreement:
+    """On how many labelled tracts the prediction and the labels agree as to whether there is a duct."""
+
+    agreed: int = 0
+    duct_missed: int = 0
+    duct_invented: int = 0
+
+    def scores(self) -> dict[str, Any]:
+        tracts = self.agreed + self.duct_missed + self.duct_invented
+        return {"share": _ratio(self.agreed, tracts), "tracts": tracts, **vars(self)}
+
+
+@dataclass(frozen=True)
+class AreaCounts:
     """Areas are in µm² and lengths in µm, so that slides of different scales pool."""
 
     overlap_um2: float = 0
     predicted_um2: float = 0
     labelled_um2: float = 0
     filtered_predicted_um2: float = 0
-    found: float = 0
-    predicted: float = 0
-    labelled: float = 0
     # Each object's Dice with its counterpart, weighted by its area, and the sum of those areas.
     predicted_dice_um2: float = 0
     labelled_dice_um2: float = 0
@@ -37,24 +71,22 @@ class Counts:
         precision = _ratio(self.predicted_edge_near_um, self.predicted_edge_um)
         recall = _ratio(self.labelled_edge_near_um, self.labelled_edge_um)
         edge_f1 = 2 * precision * recall / (precision + recall) if precision and recall else 0.0
-        empty = not (self.predicted or self.labelled)
+        empty = not (self.predicted_objects_um2 or self.labelled_objects_um2)
         return {
             "pixel": _area_scores(self.overlap_um2, self.predicted_um2, self.labelled_um2),
             "pixel_filtered": _area_scores(self.overlap_um2, self.filtered_predicted_um2, self.labelled_um2),
-            "object": {
-                **_detection_scores(self.found, self.predicted, self.labelled),
-                "dice": None if empty else ((predicted_dice or 0) + (labelled_dice or 0)) / 2,
-                "found": int(self.found),
-                "predicted": int(self.predicted),
-                "labelled": int(self.labelled),
-            },
+            "object": {"dice": None if empty else ((predicted_dice or 0) + (labelled_dice or 0)) / 2},
             "boundary": {"precision": precision, "recall": recall, "f1": None if empty else edge_f1},
             "false_per_mm2": _ratio(self.stray, self.free_tissue_mm2),
         }
 
 
-def pool(counts: Iterable[Counts]) -> Counts:
-    return Counts(*np.sum([astuple(item) for item in (Counts(), *counts)], axis=0).tolist())
+Counts = TypeVar("Counts", ObjectCounts, TractAgreement, AreaCounts)
+
+
+def pool(kind: type[Counts], counts: Iterable[Counts]) -> Counts:
+    """Add up counts of one kind, field by field."""
+    return kind(*(sum(column) for column in zip(*map(astuple, counts), strict=True)))
 
 
 def _ratio(part: float, whole: float) -> float | None:

@@ -1,14 +1,17 @@
 """MACN, its baselines and the model file."""
 
 from macn.networks.baselines import Baseline
+from macn.networks.frozen_macn import FrozenMACN
 from macn.networks.macn import MACN
-from macn.networks.model_file import Model, Shortcuts, load_model, save_model
+from macn.networks.model import Model, Shortcuts
+from macn.networks.model_file import load_model, save_model
 from macn.networks.precision import autocast, best_device, needs_fp16
 from macn.networks.segmenter import Segmenter, class_logits
 
 __all__ = [
     "MACN",
     "Baseline",
+    "FrozenMACN",
     "Model",
     "Segmenter",
     "Shortcuts",

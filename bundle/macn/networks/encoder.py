@@ -16,6 +16,11 @@ from macn.errors import ConfigError, ModelError, did_you_mean
 logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
 
 
+def check_encoder_name(name: str) -> None:
+    if not timm.is_model(name):
+        raise ConfigError(f"encoder: timm has no model '{name}'. {did_you_mean(name, timm.list_models())}")
+
+
 class Encoder(nn.Module):
     """Turns RGB values from 0 to 255 into feature maps, finest first.
 
@@ -27,8 +32,7 @@ class Encoder(nn.Module):
 
     def __init__(self, name: str, pretrained: bool, options: Mapping[str, Any] | None = None) -> None:
         super().__init__()
-        if not timm.is_model(name):
-            raise ConfigError(f"encoder: timm has no model '{name}'. {did_you_mean(name, timm.list_models())}")
+        check_encoder_name(name)
         try:
             self.body = timm.create_model(name, features_only=True, pretrained=pretrained, **(options or {}))
         except TypeError as error:

@@ -1,97 +1,26 @@
-"""A trained network with everything needed to use it, and the file that holds it."""
+"""The file that holds a model."""
 
 import io
 import pickle
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from macn.errors import ConfigError, ModelError
+from macn.classes import ClassRule
+from macn.errors import ModelError
 from macn.files import atomic, sha256
 from macn.networks.baselines import Baseline
+from macn.networks.frozen_macn import FrozenMACN
 from macn.networks.macn import MACN
+from macn.networks.migrations import migrated
+from macn.networks.model import FORMAT_VERSION, Model, Shortcuts
 from macn.networks.segmenter import Segmenter
+from macn.networks.weights import find_weights
 
-FORMAT_VERSION = 1
-_NETWORKS: dict[str, type[Segmenter]] = {"MACN": MACN, "Baseline": Baseline}
-
-
-@dataclass(frozen=True)
-class Shortcuts:
-    """Quicker ways of running a model that were found not to change its answer.
-
-    Attributes:
-        tile_px: a larger tile.
-        screen: a compact model that says where this one need not look.
-        int8: the network as a quantised ONNX model.
-        checks: what each shortcut that was asked for scored, and whether it is used.
-    """
-
-    tile_px: int | None = None
-    screen: "Model | None" = None
-    int8: bytes | None = field(default=None, repr=False)
-    checks: Mapping[str, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Model:
-    """A network and how to run it.
-
-    Attributes:
-        classes: the name of each output. The first is the one that is counted and scored.
-        mpp: µm per pixel of the detail patch.
-        patch_px: side of the training patches.
-        tile_px, halo_px: side of the largest inference tile, and of its margin that is discarded.
-        threshold: the probability above which a pixel belongs to the first class.
-        min_area_um2: smaller objects are dropped.
-        appearance: colour and texture of the training tissue.
-        provenance: how it was trained and what it scored.
-        sha256: of the file that it was loaded from.
-    """
-
-    network: Segmenter
-    classes: list[str]
-    mpp: float
-    patch_px: int
-    tile_px: int
-    halo_px: int
-    threshold: float = 0.5
-    min_area_um2: float = 30.0
-    appearance: list[list[float]] = field(default_factory=list)
-    provenance: Mapping[str, Any] = field(default_factory=dict)
-    shortcuts: Shortcuts = Shortcuts()
-    sha256: str | None = None
-
-    def __post_init__(self) -> None:
-        multiple = self.network.size_multiple
-        if self.patch_px % multiple or self.tile_px % multiple or self.tile_px < self.patch_px:
-            raise ConfigError(
-                f"patch_px {self.patch_px}, tile_px {self.tile_px}: both must be multiples of {multiple} for this "
-                "network, and a tile no smaller than a patch."
-            )
-        if 2 * self.halo_px >= self.tile_px:
-            raise ConfigError(f"halo_px: {self.halo_px} leaves nothing of a {self.tile_px} px tile. Lower it.")
-
-    @property
-    def largest_tile_px(self) -> int:
-        return self.shortcuts.tile_px or self.tile_px
-
-    @property
-    def notices(self) -> list[str]:
-        """What every output of this model has to say about it."""
-        return list(self.provenance.get("notices", []))
-
-    def describe(self) -> dict[str, Any]:
-        """Everything but the weights."""
-        return {
-            "format_version": FORMAT_VERSION,
-            **{item.name: getattr(self, item.name) for item in fields(self)},
-            "network": {"name": type(self.network).__name__, "arguments": self.network.arguments},
-            "shortcuts": dict(self.shortcuts.checks),
-        }
+_NETWORKS: dict[str, type[Segmenter]] = {"MACN": MACN, "FrozenMACN": FrozenMACN, "Baseline": Baseline}
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -99,40 +28,57 @@ def save_model(model: Model, path: Path) -> None:
 
 
 def load_model(path: str | Path) -> Model:
-    """Read a model file onto the CPU. Nothing in the file is run, and nothing is downloaded."""
+    """Read a model file onto the CPU. Nothing in the file is run.
+
+    The weights of a frozen encoder are not in the file. They are downloaded if this machine lacks them.
+    """
     path = Path(path)
     content = load_tensors(path, FORMAT_VERSION)
     try:
-        return _unpacked(content, sha256(path))
+        return _unpacked(migrated(content), sha256(path), path.parent)
+    except ModelError:
+        raise
     except (KeyError, TypeError, ValueError, RuntimeError, AttributeError) as error:
         raise ModelError(f"{path}: not a MACN model ({error!r:.200}). Use a model.pt that training wrote.") from error
 
 
 def _packed(model: Model) -> dict[str, Any]:
-    weights = {name: tensor.cpu() for name, tensor in model.network.state_dict().items()}
-    taken = model.shortcuts
-    shortcuts = {
-        "tile_px": taken.tile_px,
-        "screen": taken.screen and _packed(taken.screen),
-        "int8": taken.int8 and torch.frombuffer(bytearray(taken.int8), dtype=torch.uint8),
-        "checks": taken.checks,
+    int8 = model.shortcuts.int8 and torch.frombuffer(bytearray(model.shortcuts.int8), dtype=torch.uint8)
+    return {
+        **model.describe(),
+        "sha256": None,
+        "model": {name: tensor.cpu() for name, tensor in model.network.learned_state().items()},
+        "first_stage": model.first_stage and _packed(model.first_stage),
+        "shortcuts": {"tile_px": model.shortcuts.tile_px, "int8": int8, "checks": model.shortcuts.checks},
     }
-    return {**model.describe(), "sha256": None, "model": weights, "shortcuts": shortcuts}
 
 
-def _unpacked(content: Mapping[str, Any], digest: str) -> Model:
-    arguments = content["network"]["arguments"]
-    _refuse_outside_sources(arguments)
-    network = _NETWORKS[content["network"]["name"]](**{**arguments, "pretrained": False})
-    network.arguments = arguments
-    network.load_state_dict(content["model"], assign=True)
-    shortcuts = dict(content.get("shortcuts", {}))
-    if shortcuts.get("screen"):
-        shortcuts["screen"] = _unpacked(shortcuts["screen"], f"screen-{digest}")
+def _unpacked(content: Mapping[str, Any], digest: str, folder: Path) -> Model:
+    shortcuts = dict(content["shortcuts"])
     if shortcuts.get("int8") is not None:
         shortcuts["int8"] = shortcuts["int8"].numpy().tobytes()
-    built = {"network": network.eval(), "shortcuts": Shortcuts(**shortcuts), "sha256": digest}
+    built = {
+        "network": _network(content, folder),
+        "rules": {name: ClassRule(**rule) for name, rule in content["rules"].items()},
+        "first_stage": content["first_stage"] and _unpacked(content["first_stage"], f"first-{digest}", folder),
+        "shortcuts": Shortcuts(**shortcuts),
+        "sha256": digest,
+    }
     return Model(**{item.name: {**content, **built}[item.name] for item in fields(Model)})
+
+
+def _network(content: Mapping[str, Any], folder: Path) -> Segmenter:
+    kind, arguments = _NETWORKS[content["network"]["name"]], content["network"]["arguments"]
+    _refuse_outside_sources(arguments)
+    if kind is FrozenMACN:
+        named = arguments["encoder_weights"]
+        start: dict[str, Any] = {"encoder_weights": find_weights(named["sha256"], named["hub_id"], beside=folder)}
+    else:
+        start = {"pretrained": False}
+    network = kind(**{**arguments, **start})
+    network.arguments = arguments
+    network.load_learned_state(content["model"], assign=True)
+    return network.eval()
 
 
 def save_tensors(content: Mapping[str, Any], path: Path) -> None:
@@ -143,12 +89,12 @@ def save_tensors(content: Mapping[str, Any], path: Path) -> None:
         scratch.write_bytes(buffer.getbuffer())
 
 
-def load_tensors(path: Path, format_version: int) -> dict[str, Any]:
+def load_tensors(path: Path, format_version: int, mmap: bool = False) -> dict[str, Any]:
     """Read a file of tensors and plain values, whose format is at most `format_version`."""
     if not path.is_file():
         raise ModelError(f"{path}: no such file. Give the model.pt that `macn train` wrote.")
     try:
-        content = torch.load(path, map_location="cpu", weights_only=True)
+        content = torch.load(path, map_location="cpu", weights_only=True, mmap=mmap)
     except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, ValueError, IndexError, KeyError) as error:
         raise ModelError(
             f"{path}: damaged, or holds more than weights and plain values, so it was not loaded. "

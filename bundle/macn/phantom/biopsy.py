@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from shapely import Polygon
 
-from macn.annotations import DUCT, TRACT, VEIN, Shape, write_geojson
+from macn.annotations import ARTERY, DUCT, TRACT, VEIN, Shape, write_geojson
 from macn.geometry import polygons_of
 from macn.phantom.artefacts import add_blur, add_dust, add_folds
 from macn.phantom.canvas import Canvas
@@ -20,7 +20,6 @@ from macn.phantom.stroma import paint_stroma
 from macn.phantom.tubes import paint_artery, paint_duct, paint_vessel
 from macn.slides import write_slide
 
-ARTERY = "Artery"
 DEFAULT_PLAN = BiopsyPlan()
 
 

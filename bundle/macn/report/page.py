@@ -34,10 +34,11 @@ def report_html(slide: Slide, findings: Findings, assessment: Assessment, summar
     if not tissue.is_empty:
         view, jpeg = overview(slide, tissue)
         fibres = [{"style": "collagen", "name": "", "d": svg_path(s.geometry, 6 * um)} for s in findings.of(COLLAGEN)]
-        drawn = fibres + outlines.within(view, 1.5 * um, (*_NOT_SHOWN, "candidate"))
+        drawn = fibres + outlines.within(view, 1.5 * um, (*_NOT_SHOWN, "candidate", "candidate-tract"))
         whole = {"view": view, "url": data_url(jpeg), "outlines": drawn}
     tracts = sorted(assessment.tracts, key=lambda tract: _ORDER[tract.state])
     apart = [duct for duct in assessment.ducts if duct.name not in assessment.tract_of]
+    apart += [item for item in assessment.items if item.is_outside_tracts]
     apart.sort(key=lambda duct: -duct.shape.measurements.get("confidence", 1))
     return render(
         "report.html",

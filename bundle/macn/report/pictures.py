@@ -12,7 +12,8 @@ from shapely import Geometry, STRtree
 
 from macn.analysis.assessment import Assessment
 from macn.analysis.findings import Findings
-from macn.annotations import IGNORE, VEIN
+from macn.analysis.review import Item
+from macn.annotations import ARTERY, IGNORE, VEIN
 from macn.geometry import polygons_of, rasterize
 from macn.slides import Slide, read_tissue
 
@@ -53,20 +54,27 @@ class Outlines:
         states = {tract.item.name: tract.state for tract in assessment.tracts}
         self.entries = [("ignore", "", shape.geometry) for shape in findings.of(IGNORE)]
         self.entries += [("vein", str(shape.name), shape.geometry) for shape in findings.of(VEIN)]
+        self.entries += [("artery", "", shape.geometry) for shape in findings.of(ARTERY)]
         self.entries += [("bridge", str(shape.name), shape.geometry) for shape in assessment.bridges]
         for item in sorted(assessment.items, key=lambda item: item.kind == "duct"):
-            if item.verdict in ("rejected", "ductule"):
-                style = item.verdict
-            elif item.kind == "tract":
-                style = f"tract {states[item.name]}-tract"
-            else:
-                style = "duct" if item.is_duct else "candidate"
-            self.entries.append((style, item.name, item.shape.geometry))
+            self.entries.append((_style(item, states), item.name, item.shape.geometry))
         self._tree = STRtree([geometry for *_, geometry in self.entries])
 
     def within(self, view: View, tolerance: float, without: Iterable[str] = ()) -> list[dict[str, str]]:
         near = [self.entries[i] for i in sorted(self._tree.query(view.box))]
         return [{"style": s, "name": name, "d": svg_path(g, tolerance)} for s, name, g in near if s not in without]
+
+
+def _style(item: Item, tract_states: dict[str, str]) -> str:
+    if item.verdict == "rejected":
+        return "rejected"
+    if item.kind == "tract":
+        return f"tract {tract_states[item.name]}-tract" if item.name in tract_states else "candidate-tract"
+    if item.is_duct:
+        return "duct"
+    if item.is_ductule:
+        return "ductule"
+    return "outside" if item.is_outside_tracts else "candidate"
 
 
 def svg_path(geometry: Geometry, tolerance: float) -> str:

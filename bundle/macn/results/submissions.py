@@ -7,6 +7,7 @@ import shapely
 from shapely import Geometry
 
 from macn.annotations import (
+    ARTERY,
     DUCT,
     IGNORE,
     REGION,
@@ -26,7 +27,7 @@ from macn.slides import Slide, fingerprint
 # QuPath leaves out objects whose middle is outside the submitted rectangle, so its rim may hold unlabelled duct.
 _RIM_UM = 8
 _AROUND_DUCT_UM = 20
-_NOT_A_DUCT = {label_key(name) for name in (REGION, IGNORE, TRACT, VEIN, "Artery")}
+_NOT_A_DUCT = {label_key(name) for name in (REGION, IGNORE, TRACT, VEIN, ARTERY)}
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from macn.classes import main_class
 from macn.data import data_fingerprint, load_cases
 from macn.engine import runs as tracked
 from macn.engine.comparison_figures import draw_intervals, draw_predictions
-from macn.engine.evaluation import flat_scores
+from macn.engine.scoring import flat_scores
 from macn.errors import ConfigError, MacnError
 from macn.files import atomic, write_csv, write_json
 from macn.metrics.bootstrap import interval, resampled_iou, resampling_unit
@@ -73,6 +74,12 @@ def _on_the_same_data(
     for run in runs:
         if result := scores.get(run.id):
             groups[result["data"]].append((run.name, f"{result['source']['manifest']}, {result['split']} rows"))
+    # A model of fewer classes has another fingerprint for the same labels, so only like is held against like.
+    labels = {(tuple(result["source"]["classes"]), result["labels"]) for result in scores.values() if result["labels"]}
+    if len(groups) == 1 and len(labels) > len(dict(labels)):
+        raise ConfigError(
+            "The labels changed between the evaluations of these runs. Run `macn evaluate` on them again."
+        )
     if len(groups) > 1:
         listed = [f"\n  {group[0][1]} (data {data[:8]}): {', '.join(dict(group))}" for data, group in groups.items()]
         raise ConfigError(
@@ -108,6 +115,7 @@ def _row(name: str, seeds: Sequence[tracked.ScoredRun], scores: dict[str, Any], 
         "method": name,
         "runs": [run.id for run in seeds],
         "pixel_iou": 0.0,
+        "classes": list(scores[seeds[0].id]["classes"]),
         **{key: float(np.mean([values[key] for values in flat if key in values])) for key in keys},
         "parameters": int(seeds[0].parameters["parameters"]),
         "mm2_per_second": _speed(model),
@@ -127,7 +135,7 @@ def _speed(model: Model) -> float:
             started = time.perf_counter()
             network.segment(detail, context).cpu()
             seconds.append(time.perf_counter() - started)
-    return ((model.tile_px - 2 * model.halo_px) * model.mpp / 1000) ** 2 / min(seconds)
+    return ((model.tile_px - 2 * model.halo_px) * model.mpp / 1000) ** 2 / min(seconds) / model.passes
 
 
 def _write(out: Path, result: dict[str, Any], source: dict[str, Any], models: dict[str, Model]) -> None:
@@ -140,7 +148,13 @@ def _write(out: Path, result: dict[str, Any], source: dict[str, Any], models: di
     write_csv(out / "comparison.csv", list(dict.fromkeys(key for row in table for key in row)), table)
     figures = {"comparison-iou.png": draw_intervals(result["rows"])}
     try:
-        cases = load_cases(source["manifest"], source["classes"], [source["split"]], source["label_map"])
+        cases = load_cases(
+            source["manifest"],
+            source["classes"],
+            [source["split"]],
+            source["label_map"],
+            [main_class(source["classes"])],
+        )
         if data_fingerprint(cases) != result["data"]:
             raise ConfigError(f"{source['manifest']}: has changed since the runs were scored.")
         figures["comparison-predictions.png"] = draw_predictions(cases, models)

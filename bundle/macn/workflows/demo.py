@@ -4,7 +4,6 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from macn.annotations import DUCT, TRACT, VEIN
 from macn.errors import OutputError
 from macn.files import write_csv
 from macn.phantom import BiopsyPlan, write_biopsy
@@ -16,12 +15,10 @@ log = logging.getLogger(__name__)
 
 _SPLITS = ("train", "train", "train", "val", "test")
 _TRAINING = {
-    "classes": [DUCT, TRACT, VEIN],
-    "epochs": 1,
-    "steps_per_epoch": 300,
-    "thresholds": [0.5],
+    "steps_per_epoch": 400,
+    "pairs_per_slide": 300,
+    "tract_pairs_per_slide": 160,
     "validation_mm2": 1.0,
-    "shortcuts": [],
     "experiment": "MACN demo",
 }
 

@@ -8,9 +8,10 @@ from typing import Any
 from monai.engines import SupervisedEvaluator
 
 from macn import distributed
-from macn.data import Case, data_fingerprint, load_cases
+from macn.data import Case, data_fingerprint, labels_fingerprint, load_cases
 from macn.data.manifest import normal_split, read_manifest
 from macn.engine import PooledScores
+from macn.engine.best_model import describe_counts
 from macn.engine.runs import record_evaluation
 from macn.errors import ConfigError, ManifestError
 from macn.files import write_json
@@ -19,7 +20,7 @@ from macn.workflows import bundle
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def evaluate(manifest: str | Path, model: str | Path, split: str | None = None, **settings: Any) -> dict[str, Any]:
@@ -48,7 +49,7 @@ def cases_to_score(
     if split not in present:
         raise ManifestError(f"{manifest}: has no {split} rows, only {', '.join(sorted(present))}. Choose with --split.")
     log.info("Scoring the %s rows.", split)
-    return load_cases(manifest, model.classes[:1], [split], label_map)
+    return load_cases(manifest, model.classes, [split], label_map, [model.main_class])
 
 
 def score(
@@ -66,11 +67,12 @@ def score(
         **scores.result,
         "split": cases[0].split,
         "data": data_fingerprint(cases),
+        "labels": labels_fingerprint(cases),
         "model_sha256": scores.model.sha256,
         "notices": scores.model.notices,
     }
     if distributed.rank() == 0:
-        log.info("Pixel IoU %.3f, object F1 %.3f.", result["pixel"]["iou"] or 0, result["object"]["f1"] or 0)
+        log.info("%s.", describe_counts(result))
         source = {"manifest": str(Path(manifest).resolve()), "split": cases[0].split, "label_map": dict(label_map)}
         record_evaluation(result, {**source, "classes": cases[0].classes})
         if output_dir is not None:

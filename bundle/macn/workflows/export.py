@@ -51,8 +51,9 @@ python -m monai.bundle run training --config_file BUNDLE/configs/train.json --ma
 
 `models/model.ts` and `models/model.onnx` take any number of pairs, as float32 (batch, 6, {side}, {side}) from 0 to 255:
 detail RGB, then context RGB with the same centre and twice the field. They give logits, background first. A class's
-probability is the sigmoid of its logit less the background's, and the first class's threshold is {threshold}.
-`models/mlflow` gives those probabilities through `mlflow.pyfunc`.
+probability is the sigmoid of its logit less the background's, and the threshold of {main} is {threshold}.
+They hold the duct network alone: the first stage and the rules for whole objects run through the configs.
+`models/mlflow` gives the probabilities through `mlflow.pyfunc`.
 """
 
 
@@ -82,11 +83,14 @@ def _write(root: Path, model: Model) -> None:
     write_json(root / "configs" / "metadata.json", _metadata(model))
     shutil.copy(CONFIGS / "logging.conf", root / "configs")
     facts = {"classes": " and ".join(model.classes), "notices": " ".join(model.notices), "side": model.patch_px}
+    facts["main"] = model.main_class
     (root / "docs").mkdir()
     (root / "docs" / "README.md").write_text(_CARD.format(mpp=model.mpp, threshold=model.threshold, **facts), "utf-8")
 
     models = root / "models"
     save_model(model, models / "model.pt")
+    for weights in model.frozen_weights:
+        weights.copy_into(models)
     write_torchscript(model, models / "model.ts")
     try:
         write_onnx(model, models / "model.onnx")
@@ -102,6 +106,8 @@ def _write(root: Path, model: Model) -> None:
         input_example=np.zeros((1, 6, *[model.network.size_multiple] * 2), np.float32),
         pip_requirements=requirements,
     )
+    for weights in model.frozen_weights:
+        weights.copy_into(models / "mlflow" / "data")
 
 
 def _config(run_id: str, function: str, arguments: dict[str, str]) -> dict[str, Any]:

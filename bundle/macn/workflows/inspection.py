@@ -32,7 +32,9 @@ def inspect(
         from macn.workflows.models import open_model
 
         described = open_model(path).describe()
-        del described["appearance"]
+        for stage in filter(None, (described, described["first_stage"])):
+            del stage["appearance"]
+            stage["provenance"] = {key: value for key, value in stage["provenance"].items() if key != "history"}
     elif kind == "annotations":
         described = _labels(read_annotations(path).renamed(label_map or {}), mpp)
     elif kind == "manifest":
@@ -109,6 +111,6 @@ def _draw(source: Any, classes: Sequence[str], label_map: Mapping[str, str] | No
     if path.suffix.lower() != ".png":
         raise ConfigError(f"{path}: the picture is a PNG. Give a name that ends in .png.")
     cases = load_cases(source, classes, ("train", "val", "test"), label_map)
-    pairs = PairDataset(PointSampler(cases), mpp=0.5, patch_px=256)
+    pairs = PairDataset(PointSampler(cases), mpp=0.5, patch_px=256, classes=[cases[0].main_class])
     with atomic(path) as scratch:
         draw_pairs([pairs[i] for i in range(8)]).savefig(scratch, dpi=120)

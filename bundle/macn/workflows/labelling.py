@@ -5,12 +5,11 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from macn.data import load_cases, split_cases
-from macn.engine.evaluation import quick_scores
 from macn.errors import OutputError
 from macn.files import write_json
 from macn.inference import SlideInferer
 from macn.networks import load_model, save_model
+from macn.networks.weights import keep_for_descendants
 from macn.workflows.models import open_model
 from macn.workflows.training import train
 
@@ -20,7 +19,7 @@ FORMAT_VERSION = 1
 
 
 class ServedModel:
-    """The given model, or the latest of its fine-tuned descendants that validated no worse than its parent.
+    """The given model, or the latest of its fine-tuned descendants that passed training's check against its parent.
 
     Each training has a numbered folder in `folder`, with its verdict in `outcome.json`. None is ever removed.
     """
@@ -46,22 +45,22 @@ class ServedModel:
         start = self._path() or self.folder / f"given-{str(old.sha256)[:12]}.pt"
         if not start.exists():
             save_model(old, start)
+            for weights in old.frozen_weights:
+                keep_for_descendants(weights)
         new = load_model(train(manifest, out, "fast", start, run_name=f"MONAI Label {out.name}", **settings))
-        used, cases = new.provenance["settings"], load_cases(manifest, new.classes[:1], ["train"])
-        validation = split_cases(cases, used["validation_share"], used["validation_mm2"]).validation
-        before, after = (quick_scores(SlideInferer(model), validation) for model in (old, new))
+        check = new.provenance["fine_tuning"]
         outcome = {
             "format_version": FORMAT_VERSION,
             "given_model_sha256": self.first.sha256,
-            "validation_ducts": after["object"]["labelled"],
-            "iou_before": before["pixel"]["iou"] or 0,
-            "iou_after": after["pixel"]["iou"] or 0,
+            "validation_ducts": check["after"]["object_labelled"],
+            "iou_before": check["before"].get("pixel_iou", 0),
+            "iou_after": check["after"].get("pixel_iou", 0),
+            "counts_f1_before": check["before"]["counts_f1"],
+            "counts_f1_after": check["after"]["counts_f1"],
+            "objection": check["objection"],
+            "served": check["improved"],
         }
-        outcome["served"] = bool(outcome["validation_ducts"]) and outcome["iou_after"] >= outcome["iou_before"]
         write_json(out / "outcome.json", outcome)
-        log.info(
-            "IoU on %(validation_ducts)d ducts set aside: %(iou_before).3f before, %(iou_after).3f after.", outcome
-        )
         log.info(
             "The new model is served." if outcome["served"] else "The old model stays. Label more, and train again."
         )

@@ -1,6 +1,5 @@
 """The ways in which a user names a model."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from macn.errors import ConfigError
@@ -13,8 +12,6 @@ def open_model(name: str | Path | None, threshold: float | None = None) -> Model
     """A model file, a training folder, `starter`, or `models:/NAME@ALIAS` in MLflow's registry."""
     if name is None:
         raise ConfigError("model: not set. Give the model.pt that training wrote: --model FILE.")
-    if threshold is not None and not (isinstance(threshold, int | float) and 0.05 <= threshold < 1):
-        raise ConfigError(f"threshold: {threshold!r} can't be used. Give a probability from 0.05 to below 1.")
     path = Path(str(name))
     if path.as_posix() == "starter":
         if (path / "model.pt").exists():
@@ -28,4 +25,4 @@ def open_model(name: str | Path | None, threshold: float | None = None) -> Model
         model = registered_model(path.as_posix())
     else:
         model = load_model(path / "model.pt" if path.is_dir() else path)
-    return model if threshold is None else replace(model, threshold=threshold)
+    return model if threshold is None else model.with_threshold(threshold)

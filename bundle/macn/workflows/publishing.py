@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from macn.analysis.assessment import ADEQUATE_MM, ADEQUATE_TRACTS, Assessment, assess
-from macn.analysis.findings import BRIDGE, CANDIDATE, COLLAGEN, TISSUE, Findings
+from macn.analysis.findings import BRIDGE, COLLAGEN, DUCT_LIKE, OUTSIDE, TISSUE, TRACT_LIKE, Findings
 from macn.analysis.review import Item, training_labels
 from macn.annotations import DUCT, DUCTULE, IGNORE, REGION, TRACT, Shape, write_asap, write_geojson, write_nifti
 from macn.files import write_csv
@@ -19,6 +19,7 @@ EXTRA_FORMATS = {"asap": "ducts.xml", "nifti": "mask.nii.gz"}
 _PLACE = ("id", "x_um", "y_um", "area_um2")
 _DUCT_COLUMNS = (*_PLACE, "short_diameter_um", "confidence", "tract", "kind", "reviewed")
 _TRACT_COLUMNS = (*_PLACE, "confidence", "complete", "ducts", "state", "reason", "reviewed")
+_KINDS = {DUCT: "duct", DUCTULE: "ductule", OUTSIDE: "outside tracts"}
 _MASK_MPP_OF_LABELS = 0.5
 
 
@@ -54,14 +55,13 @@ def _notices(measured: dict[str, Any]) -> list[str]:
 
 def _writers(slide: Slide, findings: Findings, assessment: Assessment, provenance: dict[str, Any]) -> dict[str, Writer]:
     epithelium = [item for item in assessment.items if item.is_epithelium]
-    ducts = [_exported(item, DUCT if item.is_duct else DUCTULE, tract=_number(assessment, item)) for item in epithelium]
+    ducts = [_exported(item, _class_of(item), tract=_number(assessment, item)) for item in epithelium]
     structures = [_exported(tract.item, TRACT, ducts=len(tract.ducts)) for tract in assessment.tracts]
-    apart = (DUCT, CANDIDATE, TRACT, TISSUE, COLLAGEN, IGNORE, REGION, BRIDGE)
+    apart = (*DUCT_LIKE, *TRACT_LIKE, TISSUE, COLLAGEN, IGNORE, REGION, BRIDGE)
     structures += [shape for shape in findings.shapes if shape.label.partition(":")[0] not in apart]
     structures += assessment.bridges
     duct_rows = [
-        _row(item, tract=assessment.tract_of.get(item.name), kind="duct" if item.is_duct else "ductule")
-        for item in epithelium
+        _row(item, tract=assessment.tract_of.get(item.name), kind=_KINDS[_class_of(item)]) for item in epithelium
     ]
     tract_rows = [
         _row(t.item, complete=not t.item.shape.measurements["cut"], ducts=len(t.ducts), state=t.state, reason=t.reason)
@@ -85,6 +85,12 @@ def _writers(slide: Slide, findings: Findings, assessment: Assessment, provenanc
     if "nifti" in provenance["settings"]["formats"]:
         writers[EXTRA_FORMATS["nifti"]] = lambda path: write_nifti(path, ducts, *raster)
     return writers
+
+
+def _class_of(epithelium: Item) -> str:
+    if epithelium.is_duct:
+        return DUCT
+    return DUCTULE if epithelium.is_ductule else OUTSIDE
 
 
 def _exported(item: Item, label: str, **more: float | None) -> Shape:

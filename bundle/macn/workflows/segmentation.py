@@ -94,7 +94,7 @@ class Cohort:
             self.out.mkdir(parents=True, exist_ok=True)
             log.info("Wrote %s.", write_cohort_tables(self.out, failures))
         # Nobody leaves before the table is written: torchrun ends all processes when one exits with an error.
-        distributed.gather([])
+        distributed.barrier()
         if failures:
             count = f"{len(failures)} of {len(self.jobs)} slides failed:\n" if len(self.jobs) > 1 else ""
             raise CohortError(count + "\n".join(str(failure["error"]) for failure in failures))
@@ -110,7 +110,9 @@ class Cohort:
             return {"slide": job.path.name, "folder": folder.path.name, "error": message}
         summary = folder.summary or {}
         state = "" if worked else " (already finished)"
-        log.info("%s: %d ducts, in %s%s.", job.path.name, summary["measurements"]["ducts"], folder.path, state)
+        measured = summary["measurements"]
+        tracts = "" if measured["tracts"] is None else f" and {measured['tracts']} portal tracts"
+        log.info("%s: %d ducts%s, in %s%s.", job.path.name, measured["ducts"], tracts, folder.path, state)
         for notice in summary["notices"]:
             log.warning("  %s", notice)
         return None

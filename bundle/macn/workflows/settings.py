@@ -15,11 +15,17 @@ from macn.errors import ConfigError, did_you_mean, user_error
 from macn.workflows.bundle import CONFIGS
 
 _MONAI_KEYS = {"_meta_", "finalize", "save_execute_config"}
+# The networks and the data are not among these: they are compared as they were built.
+_PARTS_THAT_SHAPE_WEIGHTS = {"loss", "optimizer", "average", "hard_negatives", "train", "tract_dataset"}
+_PARTS_THAT_SHAPE_WEIGHTS |= {"view", "structures", "augmentations"}
 _POSITIVE = {"epochs", "steps_per_epoch", "batch_size", "val_interval", "mpp", "patch_px", "tile_px", "validation_mm2"}
+_POSITIVE |= {"passes", "pairs_per_slide", "tract_pairs_per_slide", "tract_mpp"}
 
 
 def checked_settings(shipped: str) -> dict[str, Any]:
     """Refuse unknown keys and unusable values in the running config; return its top-level constants.
+
+    Under `overrides` they also have what was changed inside the config's parts, such as `loss#gamma`.
 
     Args:
         shipped: the file in configs/ that the config is, or is an overlay on.
@@ -29,11 +35,22 @@ def checked_settings(shipped: str) -> dict[str, Any]:
     config, defaults = _running_parser().get(), ConfigParser.load_config_file(CONFIGS / shipped)
     referenced = set(re.findall(r"[@%](\w+)", repr(config)))
     _check_keys(config, defaults, referenced | _MONAI_KEYS, "")
-    return {
+    constants = {
         key: _checked_value(key, value, defaults.get(key))
         for key, value in config.items()
         if key not in (*_MONAI_KEYS, "settings") and _is_plain(value)
     }
+    parts = {key: value for key, value in config.items() if key in _PARTS_THAT_SHAPE_WEIGHTS}
+    usual = _leaves(defaults)
+    return {**constants, "overrides": {key: value for key, value in _leaves(parts).items() if usual.get(key) != value}}
+
+
+def _leaves(node: Any, path: str = "") -> dict[str, Any]:
+    """Every value in a config, under its key with the keys above it."""
+    children = node.items() if isinstance(node, Mapping) else enumerate(node) if isinstance(node, list) else None
+    if children is None:
+        return {path[1:]: node if isinstance(node, str | int | float | None) else repr(node)}
+    return {key: value for name, child in children for key, value in _leaves(child, f"{path}#{name}").items()}
 
 
 def _running_parser() -> ConfigParser:

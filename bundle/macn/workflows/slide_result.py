@@ -3,21 +3,25 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+
+import shapely
 
 import macn
 from macn.analysis.appearance import is_unfamiliar, unfamiliarity
 from macn.analysis.findings import STAINS, Findings, gather_findings
 from macn.annotations import DUCT, IGNORE, TRACT, VEIN, Annotations, Shape, label_key
+from macn.classes import KNOWN_CLASSES
 from macn.data.manifest import read_slide_annotations
 from macn.data.manifest_checks import outside
 from macn.errors import AnnotationError, ConfigError, did_you_mean
 from macn.files import exclusive, sha256
-from macn.inference import SlideInferer, find_structures
+from macn.inference import ObjectFinder, SlideInferer
 from macn.results import ResultFolder, load_findings, save_findings
-from macn.slides import Slide, find_tissue
+from macn.slides import Slide
 from macn.workflows.publishing import EXTRA_FORMATS, is_published, publish
 
 UNFAMILIAR = (
@@ -47,6 +51,8 @@ class SlideAnalyser:
             raise ConfigError(f"formats: there is no '{name}'. {did_you_mean(name, EXTRA_FORMATS)}")
         if stain not in STAINS:
             raise ConfigError(f"stain: there is no '{stain}'. Give one of {', '.join(STAINS)}.")
+        if inferer and inferer.model.main_class in set(KNOWN_CLASSES) - {DUCT}:
+            raise ConfigError(f"model: has no class '{DUCT}', so it can't count ducts. Train it with that class too.")
         self.inferer, self.stain, self.label_map = inferer, stain, dict(label_map or {})
         self.settings = {"formats": sorted(set(formats)), "stain": stain, "label_map": self.label_map}
 
@@ -91,21 +97,22 @@ class SlideAnalyser:
         if self.inferer is None:
             assert given is not None
             return gather_findings(slide, given.shapes, bool(given.of(TRACT)), self.stain), {"notices": []}
-        model, tissue = self.inferer.model, find_tissue(slide)
-        probabilities = self.inferer(slide, tissue, journal=journal)
-        shapes = find_structures(probabilities, model)
-        probabilities.close()
+        model, tissue = self.inferer.model, self.inferer.tissue(slide)
+        tracts = given.of(TRACT) if given else None
+        prediction = self.inferer(slide, tissue, journal=journal, tracts=tracts and shapely.union_all(tracts))
+        shapes = ObjectFinder(prediction, model, tracts).structures()
+        prediction.close()
         for name in (TRACT, VEIN, IGNORE):
             if outlines := given and given.of(name):
                 shapes = [shape for shape in shapes if label_key(shape.label) != label_key(name)]
                 shapes += [Shape(name, outline) for outline in outlines]
-        tracts_sought = given is not None or label_key(TRACT) in map(label_key, model.classes[1:])
+        tracts_sought = given is not None or TRACT in model.all_rules
         distance = unfamiliarity(model.appearance, slide, tissue)
         notices = [*model.notices, *([UNFAMILIAR] if is_unfamiliar(distance) else [])]
         return gather_findings(slide, shapes, tracts_sought, self.stain), {
             "notices": notices,
             "unfamiliarity": distance,
-            "shortcuts": self.inferer.shortcuts_on(slide, tissue),
+            "shortcuts": self.inferer.shortcuts_on(slide),
         }
 
     def _provenance(self, labels: Path | None) -> dict[str, Any]:
@@ -120,11 +127,13 @@ class SlideAnalyser:
             described = self.inferer.model.describe()
             kept = ("sha256", "network", "classes", "mpp", "tile_px", "halo_px", "threshold", "min_area_um2")
             provenance["model"] = {name: described[name] for name in kept}
+            provenance["model"]["rules"] = {name: asdict(rule) for name, rule in self.inferer.model.all_rules.items()}
             provenance["settings"] = {
                 **self.settings,
                 "mixed_precision": self.inferer.mixed_precision,
                 "runtime": self.inferer.runtime,
                 "shortcuts": described["shortcuts"],
+                "tracts_first": self.inferer.takes_shortcuts,
             }
         return provenance
 

@@ -10,19 +10,21 @@ from typing import Any
 from monai.engines import SupervisedTrainer
 
 from macn import distributed
+from macn.classes import ClassRule
 from macn.data import Split
 from macn.engine import Tracking
 from macn.engine.shortcuts import NAMES, can_be_checked, check_shortcuts
-from macn.errors import ConfigError, MacnError, did_you_mean
+from macn.errors import ConfigError, MacnError
 from macn.files import exclusive
 from macn.networks import Model, Shortcuts, load_model, save_model
+from macn.networks.weights import keep_for_descendants
 from macn.workflows import bundle
+from macn.workflows.models import open_model
 
 log = logging.getLogger(__name__)
 
-_FIXED_BY_INITIAL_MODEL = {"encoder", "pretrained", "frozen_norm", "classes", "network_def"}
-_SHARED_WITH_SCREEN = ("label_map", "validation_share", "validation_mm2", "pretrained", "seed", "workers")
-_SCREEN_STEPS = 1350
+_FIXED_BY_INITIAL_MODEL = {"encoder", "encoder_weights", "pretrained", "frozen_norm", "classes", "network_def"}
+_FIXED_BY_INITIAL_MODEL |= {"tracts_first", "tract_encoder", "tract_encoder_weights", "tract_mpp", "tract_network_def"}
 
 
 def train(
@@ -52,63 +54,56 @@ def train(
     return bundle.run(files, {**settings, "manifest": source, "output_dir": Path(out)})
 
 
+def open_initial_model(name: str | Path | None) -> Model:
+    """The model to fine-tune, with its frozen weights kept where its descendants will find them."""
+    model = open_model(name)
+    for weights in model.frozen_weights:
+        keep_for_descendants(weights)
+    return model
+
+
+def inherited_first_stage(initial: Model, rules: Mapping[str, ClassRule]) -> Model | None:
+    """A first stage that outlines nothing was checked for its own model alone, and is not passed on."""
+    first = initial.first_stage
+    return first.with_rules(rules) if first and first.rules else None
+
+
+def inherited_shortcuts(initial: Model) -> list[str]:
+    return [name for name in NAMES if name in initial.shortcuts.checks]
+
+
 class ShortcutCheck:
-    """Training's last step, which writes into the model file the shortcuts that pass.
+    """Training's last step, which writes into the model file the shortcuts that pass."""
 
-    Args:
-        manifest, settings: of the training. A screen is the `fast` preset trained on the same data and split.
-    """
-
-    def __init__(
-        self, names: Sequence[str], split: Split, manifest: Any, settings: Mapping[str, Any], device: Any
-    ) -> None:
+    def __init__(self, names: Sequence[str], split: Split, device: Any) -> None:
         for name in set(names) - set(NAMES):
-            raise ConfigError(f"shortcuts: there is no '{name}'. {did_you_mean(name, NAMES)}")
-        self.names, self.split, self.manifest, self.settings, self.device = names, split, manifest, settings, device
+            raise ConfigError(f"shortcuts: there is no '{name}'. Give any of {', '.join(NAMES)}.")
+        self.names, self.split, self.device = names, split, device
 
     def __call__(self, path: Path) -> None:
-        distributed.gather([])  # The first process has now written the model.
-        model, first = load_model(path), distributed.rank() == 0
-        if model.shortcuts.checks.keys() == set(self.names):
+        model = load_model(path)
+        if set(inherited_shortcuts(model)) == set(self.names):
             return
-        checkable = can_be_checked(model)
-        screen = self._train_screen(model, path.parent) if checkable and "screen" in self.names else None
-        distributed.gather([])  # All have read it.
-        if not first:
-            return
-        if checkable:
-            passed = check_shortcuts(model, self.names, self.split, screen, self.device)
+        if can_be_checked(model):
+            passed = check_shortcuts(model, self.names, self.split, self.device)
         else:
             log.info("Validation found too little to check shortcuts on, so the model takes none.")
             passed = Shortcuts(checks={name: {"used": False, "tried": []} for name in self.names})
         save_model(replace(model, shortcuts=passed), path)
-
-    def _train_screen(self, model: Model, folder: Path) -> Model:
-        log.info("Training a compact model to screen slides with.")
-        shared = {key: self.settings[key] for key in _SHARED_WITH_SCREEN if key in self.settings}
-        # A short training doesn't get a long one appended.
-        steps = min(_SCREEN_STEPS, self.settings["steps_per_epoch"] * self.settings["epochs"])
-        own: dict[str, Any] = {
-            "epochs": 1,
-            "steps_per_epoch": steps,
-            "experiment": "MACN screens",
-            "run_name": folder.name,
-        }
-        own |= {"classes": model.classes, "cases#required_classes": model.classes[:1], "shortcuts": []}
-        return load_model(train(self.manifest, folder / f"screen-{steps}", "fast", device=self.device, **shared, **own))
 
 
 def fit(trainer: SupervisedTrainer, tracking: Tracking, shortcuts: ShortcutCheck) -> Path:
     """Run the trainer while holding its folder, and end its MLflow run however it ends."""
     if distributed.rank() > 0:
         trainer.run()
-        shortcuts(tracking.checkpoints.model_path)
+        distributed.barrier()
         return tracking.checkpoints.model_path
     with exclusive(tracking.checkpoints.folder):
         try:
             trainer.run()
             shortcuts(tracking.checkpoints.model_path)
             tracking.finish()
+            distributed.barrier()  # The others return only when the model is written.
         except BaseException as error:
             # On a full disk this fails too; the next run then closes this one.
             with suppress(MacnError):

@@ -19,7 +19,7 @@ from macn.workflows.regions import least_sure, segment_region
 log = logging.getLogger("macn.serving")
 
 MODEL, STRATEGY = "macn", "least_sure"
-_TRAINING = {"epochs": 4, "steps_per_epoch": 100}
+_TRAINING = {"epochs": 2, "steps_per_epoch": 200}
 _SLIDES_TRIED, _PLACES_TRIED = 8, 64
 
 
@@ -45,8 +45,8 @@ class MacnApp(MONAILabelApp):
         description = " ".join([f"MACN {str(model.sha256)[:12]} at {model.mpp} µm/px.", *model.notices])
         task = {"type": "segmentation", "dimension": 2, "pathology": True, "description": description}
         return super().info() | {
-            "labels": model.classes,
-            "models": {MODEL: task | {"labels": model.classes, "config": {}, "sha256": model.sha256}},
+            "labels": list(model.all_rules),
+            "models": {MODEL: task | {"labels": list(model.all_rules), "config": {}, "sha256": model.sha256}},
             "trainers": {MODEL: {"description": "Fine-tune on the submitted labels.", "config": _TRAINING}},
             "strategies": {STRATEGY: {"description": "The unlabelled place where the model is least sure."}},
             "train_stats": {MODEL: self.served.last_training()},

@@ -1,0 +1,65 @@
+"""A picture of a model's worst false alarms and misses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from macn.annotations import Shape
+from macn.data import Case
+from macn.engine.examples import LABEL_COLOUR, PREDICTION_COLOUR
+from macn.engine.scoring import CaseScore, Mistake
+from macn.geometry import polygons_of
+
+_COLUMNS, _SIDE_PX, _MIN_SIDE_UM = 8, 256, 120
+
+
+@dataclass(frozen=True)
+class ScoredCase:
+    case: Case
+    counted: list[Shape]
+    score: CaseScore
+
+
+def draw_mistakes(scored: Sequence[ScoredCase], classes: Sequence[str]) -> Figure:
+    """For each class a row of its most confident false alarms, and a row of its largest misses."""
+    rows = {}
+    for name in classes:
+        mistakes = [(item, mistake) for item in scored for mistake in item.score.mistakes if mistake.name == name]
+        false = [pair for pair in mistakes if pair[1].confidence is not None]
+        missed = [pair for pair in mistakes if pair[1].confidence is None]
+        rows[f"{name}\n{len(false)} false"] = sorted(false, key=lambda pair: -(pair[1].confidence or 0))
+        rows[f"{name}\n{len(missed)} missed"] = sorted(missed, key=lambda pair: -pair[1].area_um2)
+    figure = Figure(figsize=(1.9 * _COLUMNS + 0.6, 2.1 * len(rows) + 0.4), layout="constrained")
+    figure.suptitle("Labels are green, and the model's outlines yellow.")
+    grid = figure.subplots(len(rows), _COLUMNS, squeeze=False, subplot_kw={"xticks": [], "yticks": []})
+    for cells, (title, worst) in zip(grid, rows.items(), strict=True):
+        cells[0].set_ylabel(title, parse_math=False)
+        for cell in cells:
+            cell.set_frame_on(False)
+        for cell, (item, mistake) in zip(cells, worst, strict=False):
+            _show(cell, item, mistake)
+    return figure
+
+
+def _show(axes: Axes, item: ScoredCase, mistake: Mistake) -> None:
+    slide = item.case.slide
+    left, top, right, bottom = mistake.outline.bounds
+    side = max(_MIN_SIDE_UM / slide.mpp, 1.4 * (right - left), 1.4 * (bottom - top))
+    x, y = (left + right - side) / 2, (top + bottom - side) / 2
+    axes.imshow(slide.read(x, y, _SIDE_PX, _SIDE_PX, side * slide.mpp / _SIDE_PX), extent=(x, x + side, y + side, y))
+    predicted = [shape.geometry for shape in item.counted if shape.label == mistake.name]
+    window = shapely.box(x, y, x + side, y + side)
+    for outlines, colour in (
+        (item.case.objects[mistake.name].geometries, LABEL_COLOUR),
+        (predicted, PREDICTION_COLOUR),
+    ):
+        for outline in filter(window.intersects, outlines):
+            for ring in shapely.get_rings(polygons_of(outline)):
+                axes.plot(*np.array(ring.coords).T, color=colour, linewidth=1)
+    axes.set(xlim=(x, x + side), ylim=(y + side, y))
+    confidence = "" if mistake.confidence is None else f", {mistake.confidence:.2f}"
+    axes.set_title(f"{slide.path.stem[:14]}: {mistake.area_um2:,.0f} µm²{confidence}", fontsize=8, parse_math=False)

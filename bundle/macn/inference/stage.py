@@ -1,0 +1,127 @@
+"""Running one network over an area of a slide."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
+from typing import TypeVar
+
+import cv2
+import numpy as np
+import shapely
+import torch
+from shapely import Geometry
+from tqdm import tqdm
+
+from macn.errors import ModelError
+from macn.geometry import common_area, squares
+from macn.inference.probabilities import Probabilities
+from macn.inference.runtimes import Runtime, choose_runtime
+from macn.inference.tiling import Tile, Tiler, batches
+from macn.networks import Model
+from macn.slides import Slide, split_views
+
+_BATCH_PX = {"cpu": 512 * 512, "cuda": 2048 * 1024}
+_READERS = {"cpu": 2, "cuda": 8}
+# An object at the edge of what was asked for is followed this far beyond it.
+_RIM_UM = 16
+# How far the grid of each pass is moved, in cells. Where one pass has a seam, the next has the middle of a tile.
+_GRID_SHIFTS = ((0, 0), (0.5, 0.5), (0.5, 0), (0, 0.5))
+
+Views = tuple[np.ndarray, np.ndarray]
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class StageInferer:
+    """Plans, reads and runs the tiles of one network. Each pass after the first sees the tissue turned once more."""
+
+    def __init__(self, model: Model, device: torch.device, mixed_precision: bool, progress: bool, runtime: str) -> None:
+        self.model, self.device = model, device
+        self.runtime, self.mixed_precision, self.progress = runtime, mixed_precision, progress
+        tile_px, size_multiple = model.largest_tile_px, model.network.size_multiple
+        # Few tile sizes, because the convolution library prepares and keeps code for each.
+        multiple = size_multiple * max(1, tile_px // (8 * size_multiple))
+        self.tiler = Tiler(tile_px, model.halo_px, model.patch_px, multiple)
+
+    def __call__(self, slide: Slide, area: Geometry, only: Geometry | None, probabilities: Probabilities) -> None:
+        """Add to `probabilities` those tiles of `area` that it lacks, or just the ones near `only`."""
+        covered = self._scaled(slide, area)
+        wanted = covered if only is None else self._scaled(slide, only)
+        shapely.prepare(wanted)
+        for pass_number in range(self.model.passes):
+            planned = self.tiler.plan(covered, self._cells(wanted, pass_number))
+            tiles = [tile for tile in planned if wanted.intersects(tile.core)]
+            self._run_pass(slide, tiles, pass_number, probabilities)
+
+    def depends_on(self, slide: Slide, only: Geometry) -> Geometry:
+        """The part of the slide in which the shape of `area` decides how the tiles near `only` lie."""
+        wanted = self._scaled(slide, only)
+        cells = [cell for number in range(self.model.passes) for cell in self._cells(wanted, number)]
+        near = shapely.union_all(shapely.buffer(cells, _RIM_UM / self.model.mpp, quad_segs=1))
+        return shapely.transform(near, lambda points: points * (self.model.mpp / slide.mpp))
+
+    def _scaled(self, slide: Slide, geometry: Geometry) -> Geometry:
+        """In the model's pixels, with the rim."""
+        mpp = self.model.mpp
+        scaled = shapely.transform(geometry, lambda points: points / (mpp / slide.mpp))
+        return common_area(scaled.buffer(_RIM_UM / mpp, quad_segs=1), shapely.box(0, 0, *slide.size_at(mpp)))
+
+    def _cells(self, area: Geometry, pass_number: int) -> list[Geometry]:
+        shift = np.round(np.array(_GRID_SHIFTS[pass_number]) * self.tiler.cell_px)
+        cells = squares(shapely.transform(area, lambda points: points - shift), self.tiler.cell_px)
+        return [shapely.transform(cell, lambda points: points + shift) for cell in cells]
+
+    def _run_pass(self, slide: Slide, tiles: list[Tile], pass_number: int, probabilities: Probabilities) -> None:
+        # Batches are formed before finished ones are dropped, so a resumed run does the same arithmetic.
+        done = probabilities.corners(pass_number)
+        todo = [b for b in batches(tiles, _BATCH_PX[self.device.type]) if any((t.x, t.y) not in done for t in b)]
+        if not todo:
+            return
+        bar = tqdm(todo, slide.path.name, unit="batch", leave=False, disable=None if self.progress else True)
+        reads = _ahead(lambda batch: self._read(slide, batch), todo, _READERS[self.device.type])
+        outputs = _ahead(lambda views: self._predict(views, pass_number), reads, self._run.lanes)
+        halo = self.model.halo_px
+        for batch, predicted in zip(bar, outputs, strict=True):
+            cores = (
+                (tile.x, tile.y, planes[:, halo : halo + tile.height, halo : halo + tile.width])
+                for tile, planes in zip(batch, predicted, strict=True)
+            )
+            probabilities.add(cores, pass_number)
+
+    def _read(self, slide: Slide, batch: list[Tile]) -> Views:
+        """The context reaches as far beyond a tile as it reached beyond a training patch."""
+        uses_context = self.model.network.uses_context
+        margin, step = self.model.patch_px // 2 if uses_context else 0, self.model.mpp / slide.mpp
+        reach = self.model.halo_px + margin
+        views = []
+        for tile in batch:
+            size = tile.seen_width + 2 * margin, tile.seen_height + 2 * margin
+            wide = slide.read((tile.x - reach) * step, (tile.y - reach) * step, *size, self.model.mpp)
+            views.append(split_views(wide, margin, margin) if uses_context else (wide, wide))
+        detail, context = map(np.stack, zip(*views, strict=True))
+        return detail, context
+
+    @cached_property
+    def _run(self) -> Runtime:
+        return choose_runtime(self.model, self.device, self.mixed_precision, self.runtime)
+
+    def _predict(self, views: Views, quarter_turns: int) -> np.ndarray:
+        probabilities = self._run(*(np.ascontiguousarray(np.rot90(view, quarter_turns, (1, 2))) for view in views))
+        if not np.isfinite(probabilities.sum()):
+            raise ModelError("The network's output is not a number. Train it again with a lower `learning_rate`.")
+        rows = probabilities.reshape(-1, probabilities.shape[-1])
+        as_bytes = cv2.convertScaleAbs(rows, alpha=255).reshape(probabilities.shape)
+        return np.ascontiguousarray(np.rot90(as_bytes, -quarter_turns, (2, 3)))
+
+
+def _ahead(work: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
+    """Like `map`, in the background, but never more than a few items ahead of the caller."""
+    with ThreadPoolExecutor(threads) as pool:
+        waiting: deque[Future[U]] = deque()
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > threads:
+                yield waiting.popleft().result()
+        for future in waiting:
+            yield future.result()

@@ -1,0 +1,62 @@
+"""The files beside this one were written by MACN 0.1.0, from the drawn slide here and `settings.yaml`."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+import macn
+from macn.analysis.assessment import assess
+from macn.annotations import read_annotations
+from macn.engine.migrations import migrated_evaluation
+from macn.engine.scoring import flat_scores
+from macn.metrics.bootstrap import resampled_iou
+from macn.networks import load_model, save_model
+from macn.results import ResultFolder, load_decisions, load_findings
+
+HERE = Path(__file__).parent
+
+
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_a_model_with_a_screen_gives_the_same_outlines(tmp_path, saved_again):
+    model = HERE / "screened.pt"
+    if saved_again:
+        save_model(load_model(model), model := tmp_path / "again.pt")
+    (folder,) = macn.segment(HERE / "slide.tiff", model, tmp_path, runtime="torch", mixed_precision=False)
+    for name in ("ducts.geojson", "structures.geojson"):
+        now, then = (read_annotations(place / name).shapes for place in (folder, HERE / "outlines"))
+        assert len(now) == 4 and now == then
+    assert json.loads((folder / "summary.json").read_text())["shortcuts"] == ["tiles", "tracts_first"]
+
+
+def test_a_model_with_a_screen_is_fine_tuned(tmp_path):
+    settings = {"epochs": 1, "steps_per_epoch": 2, "validation_share": 0.0}
+    tuned = load_model(macn.train(HERE / "manifest.csv", tmp_path, "fast", HERE / "screened.pt", **settings))
+    assert (tuned.classes, tuned.threshold, tuned.first_stage) == (["Bile duct", "Portal tract"], 0.6, None)
+
+
+def test_a_checkpoint_gives_its_model_back_and_trains_on(tmp_path):
+    shutil.copy(HERE / "run" / "last.pt", tmp_path)
+    recipe = HERE / "manifest.csv", tmp_path, str(HERE / "settings.yaml")
+    restored, original = load_model(macn.train(*recipe)), load_model(HERE / "screened.pt")
+    pairs = 255 * torch.rand(1, 6, 64, 64)
+    torch.testing.assert_close(restored.network(pairs), original.network(pairs))
+    assert restored.threshold == 0.6
+    macn.train(*recipe, epochs=2)
+    state = torch.load(tmp_path / "last.pt", weights_only=True)
+    assert (state["format_version"], state["iteration"], state["optimizer"]["state"][0]["step"]) == (2, 300, 300)
+
+
+def test_an_evaluation_can_still_be_ranked():
+    result = migrated_evaluation(json.loads((HERE / "run" / "evaluation.json").read_text()))
+    assert flat_scores(result)["object_f1"] == 1
+    assert resampled_iou([result]).mean() == pytest.approx(result["pixel"]["iou"])
+
+
+def test_a_reviewed_result_keeps_its_counts():
+    folder = ResultFolder(HERE / "result")
+    measured = assess(load_findings(folder)[0], load_decisions(folder)).measurements
+    counts = [measured[key] for key in ("ducts", "ductules", "tracts", "tracts_without_duct", "candidates_to_review")]
+    assert counts == [2, 1, 4, 2, 1]
