@@ -64,7 +64,7 @@ def test_on_another_machine_the_weights_come_from_a_folder(frozen_settings, two_
     monkeypatch.setenv("MACN_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("MACN_WEIGHTS", str(tmp_path))
     (tmp_path / "model.safetensors").write_bytes(frozen_settings["encoder_weights"].read_bytes()[:-1] + b"!")
-    with pytest.raises(ModelError, match="not on this machine.*MACN_WEIGHTS"):
+    with pytest.raises(ModelError, match=r"not on this machine.*MACN_WEIGHTS"):
         load_model(two_stages)
     shutil.copy(frozen_settings["encoder_weights"], tmp_path / "any name.safetensors")
     assert load_model(two_stages).network.frozen_weights().path.name == "any name.safetensors"

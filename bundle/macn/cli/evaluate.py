@@ -31,15 +31,15 @@ def evaluate(
 def show_scores(result: dict[str, Any]) -> None:
     ratios, counts = ("precision", "recall", "f1"), ("labelled", "found", "predicted", "count_error")
     print_table(
-        ["Objects", "Precision", "Recall", "F1", "Labelled", "Found", "Predicted", "Count error"],
+        ["Objects", "P", "R", "F1", "Labelled", "Found", "Predicted", "Off by"],
         [[name, *map(scores["object"].get, (*ratios, *counts))] for name, scores in result["classes"].items()],
     )
     if (agreement := result["tract_agreement"])["tracts"]:
         print(f"  Whether a tract has a duct: right in {agreement['agreed']} of {agreement['tracts']} labelled tracts.")
     print_table(
-        ["Slide", "Class", "Labelled", "Found", "Predicted", "Count error", "IoU"],
+        ["Slide", "Class", "Labelled", "Found", "Predicted", "Off by"],
         [
-            [row["slide"], name, *map(scores["object"].get, counts), scores["pixel"]["iou"]]
+            [row["slide"], name, *map(scores["object"].get, counts)]
             for row in result["slides"]
             for name, scores in row["classes"].items()
         ],

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from macn.annotations import TRACT
+from macn.annotations import TRACT, VEIN
 from macn.data.augment import RandomStain
 from macn.data.patch import Patch
 from macn.stains import HAEMATOXYLIN_EOSIN, from_optical_density, optical_density, with_dyes
@@ -20,7 +20,7 @@ _MAX_GLASS, _MIN_TISSUE = 0.12, 0.25
 
 @dataclass(frozen=True)
 class RandomMasson:
-    """Like `stain`, but at times red with blue or green fibres, which gather in the labelled tracts.
+    """Like `stain`, but at times red with blue or green fibres, which gather in the labelled tracts and veins.
 
     The fibres are patchy and also lie elsewhere, so that colour is a hint and not the label itself.
 
@@ -29,7 +29,7 @@ class RandomMasson:
     """
 
     stain: RandomStain
-    chance: float = 0.2
+    chance: float = 0.25
     density: tuple[float, float] = (0.7, 2.1)
 
     def __call__(self, patch: Patch, rng: np.random.Generator) -> np.ndarray:
@@ -43,6 +43,7 @@ class RandomMasson:
         darkening = np.clip(rng.uniform(*self.density) / (np.median(tissue) if len(tissue) > 20 else 1), 0.7, 4)
         nuclei, rest = rng.choice(_NUCLEAR_DYES), 0.3 * HAEMATOXYLIN_EOSIN[2]
         dyes = np.array([[nuclei, rng.choice(choices), rest] for choices in (_RED_DYES, _FIBRE_DYES)])
+        dyes[1, 1] *= rng.uniform(1, 1.8)  # Collagen takes little eosin, and much of the fibre dye.
         stained = np.maximum(density - glass, 0)
         red, fibrous = (with_dyes(stained, darkening * each) for each in _BATCHES_OF_DYE.vary(dyes, rng))
         share = _fibre_share(patch, rng)
@@ -50,7 +51,7 @@ class RandomMasson:
 
 
 def _fibre_share(patch: Patch, rng: np.random.Generator) -> np.ndarray:
-    stroma = patch.blurred(patch.inside(TRACT) & ~patch.in_a_tube, 6)
-    share = stroma * rng.uniform(0.3, 1.6) + 0.4 * patch.noise(40, rng) + 0.35 * patch.noise(7, rng) - 0.35
+    stroma = patch.blurred(patch.inside(TRACT, VEIN) & ~patch.in_a_tube, 6)
+    share = stroma * rng.uniform(0.6, 1.8) + 0.3 * patch.noise(40, rng) + 0.35 * patch.noise(7, rng) - 0.5
     # Epithelium and muscle take the red dye.
     return (np.clip(share, 0, 1) * np.where(patch.in_a_tube, 0.2, 1)).astype(np.float32)

@@ -17,6 +17,7 @@ from macn.networks import Model, Shortcuts, best_device
 from macn.slides import Slide, find_tissue
 
 _SLIDES_REMEMBERED = 32
+_MAX_GROWTH_UM = 150
 
 
 class SlideInferer:
@@ -75,7 +76,7 @@ class SlideInferer:
         tissue, reach = self.tissue(slide), region
         prediction = self(slide, tissue, only=reach, journal=journal)
         while region is not None and reach is not None and (leaving := self._leaving(prediction, region, reach)):
-            reach = shapely.union_all([reach, *shapely.buffer(leaving, 1, quad_segs=1)])
+            reach = shapely.union_all([reach, *(_with_room_to_grow(outline, slide.mpp) for outline in leaving)])
             self._extend(prediction, tissue, reach)
         return prediction
 
@@ -115,3 +116,9 @@ class SlideInferer:
     def _is_familiar_to_first_stage(self, slide: Slide) -> bool:
         first = self.model.first_stage
         return first is not None and not is_unfamiliar(unfamiliarity(first.appearance, slide, self.tissue(slide)))
+
+
+def _with_room_to_grow(outline: Geometry, mpp: float) -> Geometry:
+    """A large object is followed in large steps, as each step traces all outlines anew."""
+    room = min(outline.area**0.5, _MAX_GROWTH_UM / mpp) + 1
+    return outline.simplify(room / 4).buffer(room, quad_segs=2)
