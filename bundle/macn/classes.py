@@ -4,10 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from macn.annotations import ARTERY, DUCT, DUCTULE, TRACT, VEIN, label_key
+from macn.annotations import ARTERY, DUCT, DUCTULE, KNOWN_CLASSES, TRACT, VEIN, label_key
 from macn.errors import ConfigError, did_you_mean
 
-KNOWN_CLASSES = (DUCT, DUCTULE, ARTERY, TRACT, VEIN)
 LOW_POWER_CLASSES = (TRACT, VEIN)
 # An object is one of these at most. All other classes may nest, as a duct does in its tract.
 TUBES = (DUCT, DUCTULE, ARTERY)

@@ -11,6 +11,7 @@ from macn.errors import ScaleError, SlideError
 from macn.slides import fingerprint, open_slide, read_header
 from tests.slides import files
 
+FLUORESCENCE = {"photometric": "minisblack", "metadata": {"Channel": {"Name": ["DAPI", "CK7", "CD31"]}}}
 RGB = files.texture(600, 400)
 
 
@@ -95,7 +96,7 @@ def test_the_origin_is_the_corner_of_the_scanned_area(tmp_path):
         ("grey.png", lambda path: Image.fromarray(RGB[..., 0]).save(path)),
         ("grey.tiff", lambda path: files.tiff(path, RGB[..., 0], photometric="minisblack", compression="zlib")),
         ("float.tiff", lambda path: files.tiff(path, RGB.astype("float32"), compression=None)),
-        ("channels.ome.tif", lambda path: tifffile.imwrite(path, RGB.transpose(2, 0, 1), photometric="minisblack")),
+        ("channels.ome.tif", lambda path: tifffile.imwrite(path, RGB.transpose(2, 0, 1), **FLUORESCENCE)),
     ],
 )
 def test_what_is_not_brightfield_rgb_is_refused(tmp_path, name, write):

@@ -12,22 +12,36 @@ from skimage.graph import MCP_Geometric, route_through_array
 from macn.geometry import box_sides, grid, polygons_of, rasterize
 
 _MAX_CORE_WIDTH_UM = 2500
-_MIN_PIECE_UM2 = 50_000
+MIN_PIECE_UM2 = 50_000
 _RASTER_UM = 25
 
 
 def core_lengths_mm(tissue: Geometry, mpp: float) -> list[float] | None:
-    """The length of each piece, longest first; None if a piece is too wide to have come from a needle."""
+    """The length of each core, longest first; None if a piece is too wide to have come from a needle."""
     pieces = [shapely.transform(Polygon(p.exterior), lambda points: points * mpp) for p in polygons_of(tissue)]
-    pieces = [piece.simplify(_RASTER_UM / 2) for piece in pieces if piece.area >= _MIN_PIECE_UM2]
-    radii = [shapely.maximum_inscribed_circle(piece, _RASTER_UM / 2).length for piece in pieces]
-    if any(2 * radius > _MAX_CORE_WIDTH_UM for radius in radii):
+    pieces = [piece.simplify(_RASTER_UM / 2) for piece in pieces if piece.area >= MIN_PIECE_UM2]
+    if any(2 * _radius(piece) > _MAX_CORE_WIDTH_UM for piece in pieces):
         return None
-    return sorted((_length(piece, radius) / 1000 for piece, radius in zip(pieces, radii, strict=True)), reverse=True)
+    return sorted((length / 1000 for piece in pieces for length in _lengths(piece)), reverse=True)
 
 
-def _length(piece: Polygon, radius: float) -> float:
+def _radius(piece: Polygon) -> float:
+    return shapely.maximum_inscribed_circle(piece, _RASTER_UM / 2).length
+
+
+def _lengths(piece: Polygon) -> list[float]:
+    """Cores that touch are one piece. The longest path is measured, and then whatever branches off it."""
     middle = _middle_line(piece)
+    half_width = np.median(shapely.distance(shapely.points(middle.coords), piece.exterior))
+    beside = piece.difference(middle.buffer(1.5 * half_width, quad_segs=2))
+    thick = beside.buffer(-0.4 * half_width, quad_segs=2).buffer(0.4 * half_width, quad_segs=2)
+    # A bulge or a corner is shorter than a core is wide.
+    branches = [part for part in polygons_of(thick) if part.area >= max(MIN_PIECE_UM2, 4 * half_width**2)]
+    return [_length(piece, middle), *(length for branch in branches for length in _lengths(branch))]
+
+
+def _length(piece: Polygon, middle: LineString) -> float:
+    radius = _radius(piece)
     if middle.length < 5 * radius:
         return float(box_sides(piece).max())
     # Near its ends the line swerves into a corner, so there it is replaced by a straight run to the edge.

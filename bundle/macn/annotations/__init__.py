@@ -7,6 +7,7 @@ from macn.annotations.model import (
     DUCT,
     DUCTULE,
     IGNORE,
+    KNOWN_CLASSES,
     REGION,
     TRACT,
     UNCLASSIFIED,
@@ -14,6 +15,7 @@ from macn.annotations.model import (
     Annotations,
     Frame,
     Shape,
+    known_class,
     label_key,
 )
 from macn.annotations.ndpa import ndpa_transform
@@ -26,6 +28,7 @@ __all__ = [
     "DUCT",
     "DUCTULE",
     "IGNORE",
+    "KNOWN_CLASSES",
     "REGION",
     "TRACT",
     "UNCLASSIFIED",
@@ -34,6 +37,7 @@ __all__ = [
     "Frame",
     "Shape",
     "asap_xml",
+    "known_class",
     "label_key",
     "ndpa_transform",
     "read_annotations",

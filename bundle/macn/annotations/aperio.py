@@ -30,7 +30,7 @@ def _read_layer(layer: Element, default_label: str, found: Collector) -> None:
     drawn, negative = [], []
     for region in layer.iter("Region"):
         if (kind := region.get("Type", _FREEHAND)) in _WITHOUT_AREA:
-            found.skip(_WITHOUT_AREA[kind])
+            found.skip(_WITHOUT_AREA[kind], layer.get("Name") or region.get("Text"))
         elif region.get("NegativeROA") == "1":
             negative.append(_outline(region, kind))
         else:

@@ -1,7 +1,7 @@
 """ASAP XML, which MONAI Label's viewers also speak."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -10,8 +10,9 @@ import numpy as np
 from scipy.spatial import KDTree
 from shapely import Geometry, Polygon
 
+from macn.annotations import limits
 from macn.annotations.documents import number
-from macn.annotations.model import Annotations, Shape, colour_of
+from macn.annotations.model import Annotations, Shape, colour_of, known_class
 from macn.annotations.outlines import Collector, ellipse, enclosed, rectangle_or_polygon, rounded
 from macn.errors import AnnotationError
 from macn.files import atomic
@@ -21,10 +22,13 @@ _WITHOUT_AREA = {"dot": "point", "pointset": "point", "measurement": "ruler", "l
 
 def read_asap(root: Element) -> Annotations:
     found = Collector("ASAP XML")
+    parents = {group.get("Name", ""): group.get("PartOfGroup", "") for group in root.iter("Group")}
     for annotation in root.iter("Annotation"):
+        group, name = annotation.get("PartOfGroup", "None"), annotation.get("Name", "")
+        label = None if group == "None" else _class_of(group, parents)
         kind = annotation.get("Type", "Polygon").lower()
         if kind in _WITHOUT_AREA:
-            found.skip(_WITHOUT_AREA[kind])
+            found.skip(_WITHOUT_AREA[kind], label or name)
             continue
         if kind not in ("polygon", "spline", "rectangle", "none", "ellipse", "geometry"):
             raise AnnotationError(
@@ -32,13 +36,19 @@ def read_asap(root: Element) -> Annotations:
             )
         points = sorted(annotation.iter("Coordinate"), key=lambda point: number(point.get("Order", "0")))
         vertices = [(number(point.get("X")), number(point.get("Y"))) for point in points]
-        group, name = annotation.get("PartOfGroup"), annotation.get("Name", "")
-        found.add(
-            _area(kind, vertices),
-            None if group == "None" else group,
-            None if name == group or re.fullmatch(r"Annotation \d+", name) else name,
-        )
+        has_own_name = name != group and not re.fullmatch(r"Annotation \d+", name)
+        found.add(_area(kind, vertices), label, name if has_own_name else None)
     return found.annotations()
+
+
+def _class_of(group: str, parents: Mapping[str, str]) -> str:
+    """A group within a known class is a kind of that class, unless it is a known class itself."""
+    ancestor = group
+    for _ in range(limits.MAX_NESTING):
+        if known_class(ancestor):
+            return group if ancestor == group else f"{ancestor}: {group}"
+        ancestor = parents.get(ancestor, "")
+    return group
 
 
 def _area(kind: str, vertices: list[tuple[float, float]]) -> Geometry:

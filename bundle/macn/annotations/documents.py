@@ -67,9 +67,11 @@ def _unpacked(path: Path) -> IO[bytes] | gzip.GzipFile:
         return gzip.open(path)
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:
-            if len(archive.namelist()) != 1:
-                raise AnnotationError(f"the archive holds {len(archive.namelist())} files, not one. Unpack it.")
-            return archive.open(archive.namelist()[0])
+            # macOS adds a folder of its own to each archive.
+            names = [name for name in archive.namelist() if not name.startswith("__MACOSX/") and name[-1] != "/"]
+            if len(names) != 1:
+                raise AnnotationError(f"the archive holds {len(names)} files, not one. Unpack it.")
+            return archive.open(names[0])
     return path.open("rb")
 
 

@@ -20,6 +20,7 @@ from macn.geometry import polygons_of
 FORMAT_VERSION = 1
 
 _WITHOUT_AREA = {"Point": "point", "MultiPoint": "point", "LineString": "line", "MultiLineString": "line"}
+_OLD_KINDS = {"PathCellObject": "cell", "PathTileObject": "tile"}  # Before QuPath 0.3.
 _GEOMETRIES = ("Polygon", "MultiPolygon", "GeometryCollection", *_WITHOUT_AREA)
 
 
@@ -28,10 +29,13 @@ def read_geojson(path: Path, frame: Frame | None) -> Annotations:
     origin = frame.origin if frame else (0, 0)
     for feature in _features(load_json(path)):
         geometry, properties = feature.get("geometry"), feature.get("properties") or {}
-        if not geometry or properties.get("objectType", properties.get("object_type")) == "root":
+        kind = properties.get("objectType", properties.get("object_type")) or _OLD_KINDS.get(str(feature.get("id")))
+        if not geometry or kind == "root":
             found.skip("object without outline")
+        elif kind in ("cell", "tile"):
+            found.skip(kind, _class_name(properties))
         elif geometry["type"] in _WITHOUT_AREA:
-            found.skip(_WITHOUT_AREA[geometry["type"]])
+            found.skip(_WITHOUT_AREA[geometry["type"]], _class_name(properties) or _text(properties.get("name")))
         else:
             area = affinity.translate(repaired(joined(_polygons(geometry))), *origin)
             found.add(area, _class_name(properties), _text(properties.get("name")), _measurements(properties))

@@ -49,9 +49,9 @@ def read_ndpa(root: Element, frame: Frame | None) -> Annotations:
             radius = number(annotation.findtext("radius"))
             found.add(ellipse(*position(annotation), radius * to_slide.a, radius * to_slide.e), title, None)
         elif kind != "freehand":
-            found.skip(_WITHOUT_AREA.get(kind, kind))
+            found.skip(_WITHOUT_AREA.get(kind, kind), title)
         elif annotation.findtext("closed", "1").strip() == "0":
-            found.skip("line")
+            found.skip("line", title)
         else:
             found.add(enclosed([position(point) for point in annotation.iter("point")]), title, None)
     return found.annotations()

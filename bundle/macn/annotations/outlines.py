@@ -23,6 +23,7 @@ class Collector:
         self._format = format
         self._shapes: list[Shape] = []
         self._skipped: Counter[str] = Counter()
+        self._skipped_classes: set[str] = set()
 
     def add(
         self, geometry: Geometry, label: str | None, name: str | None, measurements: Mapping[str, float] | None = None
@@ -34,11 +35,13 @@ class Collector:
         label = (label or "").strip() or name or UNCLASSIFIED
         self._shapes.append(Shape(label, geometry, measurements or {}, name))
 
-    def skip(self, kind: str) -> None:
+    def skip(self, kind: str, label: str | None = None) -> None:
         self._skipped[kind] += 1
+        if label:
+            self._skipped_classes.add(label)
 
     def annotations(self) -> Annotations:
-        return Annotations(tuple(self._shapes), dict(self._skipped), self._format)
+        return Annotations(tuple(self._shapes), dict(self._skipped), self._format, frozenset(self._skipped_classes))
 
 
 def enclosed(shell: ArrayLike, holes: Sequence[ArrayLike] = ()) -> Polygon | MultiPolygon:

@@ -34,6 +34,7 @@ _READERS: dict[str, Callable[[Path, Frame | None], Annotations]] = {
     ".json": read_geojson,
     ".geojson.gz": read_geojson,
     ".geojson.zip": read_geojson,
+    ".zip": read_geojson,
     ".xml": _read_xml,
     ".ndpa": _read_xml,
     ".nii": read_nifti,

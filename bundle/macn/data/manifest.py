@@ -57,7 +57,7 @@ def load_manifest(
             continue
         slide, annotations = _open(row, parsed.problems)
         if annotations is not None:
-            labelled[row] = annotations.renamed(label_map or {})
+            labelled[row] = annotations.renamed(label_map or {}).as_objects()
             if slide is not None:
                 loaded.append(LabelledSlide(row, slide, labelled[row]))
                 if row.annotations and (problem := checks.outside(row.annotations, annotations, slide)):

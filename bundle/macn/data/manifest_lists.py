@@ -10,10 +10,12 @@ from macn.annotations import ANNOTATION_SUFFIXES
 from macn.data.manifest_csv import HEADINGS, read_text
 from macn.data.manifest_rows import Cells, Parsed, Problem, normal_split, parse_rows
 from macn.errors import ManifestError
-from macn.slides import SLIDE_SUFFIXES, slide_key
+from macn.slides import SLIDE_SUFFIXES, UNREADABLE_FORMATS, slide_key
 
 # Of the images that share a stem, the slide is the one that is least likely to be a mask.
 _MASK_RANK = {".tif": 1, ".tiff": 1, ".png": 2}
+_SNAPSHOTS = (".png", ".jpg", ".jpeg", ".bmp")
+_SLIDE_SUFFIXES = (*SLIDE_SUFFIXES, *UNREADABLE_FORMATS)
 
 
 def parse_json(path: Path) -> Parsed:
@@ -40,7 +42,8 @@ def parse_folder(folder: Path) -> Parsed:
     groups: dict[str, list[Path]] = defaultdict(list)
     try:
         for path in sorted(folder.iterdir()):
-            if path.is_file() and not path.name.startswith("."):
+            # A dead link is listed, so that its slide is missed aloud.
+            if (not path.is_dir() or path.suffix.lower() in UNREADABLE_FORMATS) and not path.name.startswith("."):
                 groups[_stem(path.name)].append(path)
     except OSError as error:
         raise ManifestError(f"{folder}: can't be read ({error.strerror}). Check its permissions.") from error
@@ -92,7 +95,7 @@ def _is_list(value: Any) -> bool:
 
 def _stem(name: str) -> str:
     """The name without all its known suffixes, so that `a.ndpi.ndpa` goes with `a.ndpi`."""
-    for suffix in (*ANNOTATION_SUFFIXES, *SLIDE_SUFFIXES, ".ome"):
+    for suffix in (*ANNOTATION_SUFFIXES, *_SLIDE_SUFFIXES, ".ome"):
         if name.lower().endswith(suffix):
             return _stem(name[: -len(suffix)])
     return name
@@ -105,8 +108,11 @@ def _slides_and_labels(files: Sequence[Path]) -> tuple[list[str], list[str]]:
         if file.name.lower().endswith(tuple(SLIDE_SUFFIXES))
     }
     slides = [name for name, rank in images.items() if rank == min(images.values())]
+    # Beside a slide that can be read, a file in an unreadable format is what that slide was converted from.
+    if all(name.lower().endswith(_SNAPSHOTS) for name in slides):
+        slides = [file.name for file in files if file.suffix.lower() in UNREADABLE_FORMATS] or slides
     labels = [
         file.name for file in files if file.name not in slides and file.name.lower().endswith(ANNOTATION_SUFFIXES)
     ]
-    # Beside a file of outlines, a second image is a thumbnail or was made from them.
-    return slides, [name for name in labels if name not in images] or labels
+    # Beside a file of outlines, a second image is a thumbnail or was made from them, and an archive is a copy.
+    return slides, [name for name in labels if name not in images and not name.lower().endswith(".zip")] or labels

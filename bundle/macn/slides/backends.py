@@ -10,6 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
+from macn.slides.czi import CziReader
 from macn.slides.header import Header
 from macn.slides.plain import PlainReader
 from macn.slides.tiff import TiffReader
@@ -41,6 +42,7 @@ _READERS: dict[str, Callable[[Header], Reader]] = {
     "cucim": _cucim,
     "openslide": OpenSlideReader,
     "tifffile": lambda header: TiffReader(header.path),
+    "pylibczirw": lambda header: CziReader(header.path),
     "pillow": lambda header: PlainReader(header.path),
 }
 

@@ -12,9 +12,11 @@ import openslide
 from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, TIFF, TiffFile, TiffPage
 
 from macn.errors import SlideError
+from macn.slides import czi
+from macn.slides.identity import check_readable
 from macn.slides.plain import MAX_UNTILED_PIXELS, open_image
 from macn.slides.scale import Claim, dpi_claims, judge, openslide_claims, tiff_claims
-from macn.slides.tiff import pyramid_pages
+from macn.slides.tiff_scenes import Scene, canvas_of
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _APERIO_JPEG2000 = (COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.APERIO_JP2000_RGB)
@@ -32,6 +34,15 @@ class Level:
 
 
 @dataclass(frozen=True)
+class SceneBox:
+    """Where one of a file's several scanned areas lies on the slide, in level-0 pixels. They all start at y = 0."""
+
+    number: int
+    left: int
+    width: int
+
+
+@dataclass(frozen=True)
 class Header:
     """A slide's description. Without a believable scale `mpp` is None, and `mpp_problem` says why."""
 
@@ -43,6 +54,7 @@ class Header:
     backends: tuple[str, ...]  # Those that are installed and right for this file, best first.
     origin: tuple[int, int]  # Where QuPath puts (0, 0).
     modified_ns: int
+    scenes: tuple[SceneBox, ...] = ()  # Only of a file whose scenes a viewer opens one by one.
 
     @property
     def width(self) -> int:
@@ -63,11 +75,13 @@ class _Layout:
     claims: list[Claim]
     backends: list[str]
     origin: tuple[int, int] = (0, 0)
+    scenes: tuple[SceneBox, ...] = ()
 
 
 def read_header(path: str | Path, mpp: float | None = None) -> Header:
     """Describe a slide, even one with no believable scale. A given `mpp` overrides the file's."""
     path = Path(path).absolute()
+    check_readable(path)
     if path.is_dir():
         raise SlideError(f"{path}: is a folder. Name the slide's file; for DICOM, any one file of the series.")
     try:
@@ -83,7 +97,7 @@ def read_header(path: str | Path, mpp: float | None = None) -> Header:
         ) from error
     levels = tuple(Level(*size, _downsample(layout.sizes[0], size)) for size in layout.sizes)
     scale = judge(layout.claims if mpp is None else [Claim(mpp, mpp, "given")])
-    return Header(path, levels, *scale, tuple(layout.backends), layout.origin, modified_ns)
+    return Header(path, levels, *scale, tuple(layout.backends), layout.origin, modified_ns, layout.scenes)
 
 
 def _downsample(base: tuple[int, int], size: tuple[int, int]) -> float:
@@ -97,9 +111,11 @@ def _downsample(base: tuple[int, int], size: tuple[int, int]) -> float:
 
 def _layout(path: Path) -> _Layout:
     with path.open("rb") as file:
-        is_tiff = file.read(4) in _TIFF_SIGNATURES
+        start = file.read(16)
+    if start.startswith(czi.SIGNATURE):
+        return _czi_layout(path)
     vendor = openslide.OpenSlide.detect_format(path)
-    if vendor in (None, "generic-tiff", "aperio") and is_tiff:
+    if vendor in (None, "generic-tiff", "aperio") and start.startswith(_TIFF_SIGNATURES):
         return _tiff_layout(path, vendor)
     if vendor:
         return _openslide_layout(path)
@@ -112,6 +128,13 @@ def _openslide_layout(path: Path) -> _Layout:
     with openslide.OpenSlide(path) as slide:
         origin = int(slide.properties.get("openslide.bounds-x", 0)), int(slide.properties.get("openslide.bounds-y", 0))
         return _Layout(slide.level_dimensions, list(openslide_claims(slide.properties)), ["openslide"], origin)
+
+
+def _czi_layout(path: Path) -> _Layout:
+    layout = czi.czi_layout(path)
+    if not layout.is_rgb:
+        raise _not_rgb(path, "greyscale or fluorescence channels")
+    return _Layout(layout.sizes, layout.claims, ["pylibczirw"])
 
 
 def _plain_layout(path: Path) -> _Layout:
@@ -127,25 +150,30 @@ def _plain_layout(path: Path) -> _Layout:
 
 def _tiff_layout(path: Path, vendor: str | None) -> _Layout:
     with TiffFile(path) as tiff:
-        pages = pyramid_pages(tiff)
-        _check_pages(path, pages)
-        sizes = [(page.imagewidth, page.imagelength) for page in pages]
-        backends = []
-        if vendor and not tiff.is_ome and _suits_openslide(path, vendor, pages, sizes):
-            if _cucim_installed() and _suits_cucim(path, tiff, vendor, pages):
-                backends.append("cucim")
-            backends.append("openslide")
-        if _suits_tifffile(pages[0], vendor):
-            backends.append("tifffile")
+        canvas = canvas_of(tiff)
+        for scene in canvas.scenes:
+            _check_scene(path, scene)
+        first = canvas.scenes[0]
+        backends = ["tifffile"] if _suits_tifffile(first.base, vendor) else []
+        # The other backends know only of the first focal plane.
+        if vendor and not tiff.is_ome and (len(first.planes) == 1 or not backends):
+            pages = [image[0] for image in first.planes[0]]
+            if _suits_openslide(path, vendor, pages, canvas.sizes):
+                suits_cucim = _cucim_installed() and _suits_cucim(path, tiff, vendor, pages)
+                backends = [*(["cucim"] if suits_cucim else []), "openslide", *backends]
         if not backends:
             raise SlideError(f"{path}: its kind of compression can't be decoded. Convert it with {_TO_PYRAMID}.")
-        return _Layout(sizes, list(tiff_claims(tiff, pages[0])), backends)
+        places = zip(canvas.scenes, canvas.lefts[0], strict=True)
+        boxes = tuple(SceneBox(scene.number, left, scene.base.imagewidth) for scene, left in places)
+        claims = list(tiff_claims(tiff, first.base))
+        return _Layout(canvas.sizes, claims, backends, scenes=boxes if len(boxes) > 1 else ())
 
 
-def _check_pages(path: Path, pages: list[TiffPage]) -> None:
-    base = pages[0]
-    if base.photometric not in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) or base.samplesperpixel < 3:
-        raise _not_rgb(path, "greyscale, indexed or separate channels")
+def _check_scene(path: Path, scene: Scene) -> None:
+    base, pages = scene.base, scene.pages
+    is_rgb_page = base.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) and base.samplesperpixel >= 3
+    if not is_rgb_page and len(scene.planes[0][0]) != 3:
+        raise _not_rgb(path, "greyscale, indexed or fluorescence channels")
     if base.dtype not in ("uint8", "uint16"):
         raise _not_rgb(path, f"{base.dtype} samples")
     if not base.is_tiled:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from xml.etree.ElementTree import Element
 
 import tifffile
 from defusedxml.ElementTree import fromstring
@@ -13,8 +14,12 @@ MPP_RANGE = (0.05, 10.0)
 _RANGE_TEXT = "a microscope gives {:g} to {:g}".format(*MPP_RANGE)
 _MAX_ANISOTROPY = 0.02
 
-_MICRONS = {"nm": 1e-3, "µm": 1.0, "μm": 1.0, "um": 1.0, "micron": 1.0, "\\u00B5m": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
 _MICRONS_PER_INCH = 25400.0
+_MICRONS = {"nm": 1e-3, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6, "inch": _MICRONS_PER_INCH}
+_SHORT_FORMS = {
+    **{"micron": "um", "meter": "m", "metre": "m", "inches": "inch"},
+    **{"\\u00b5": "u", "μ": "u", "micro": "u", "nano": "n", "milli": "m", "centi": "c"},
+}
 _TIFF_UNITS = {2: _MICRONS_PER_INCH, 3: 1e4, 4: 1e3, 5: 1.0}
 
 
@@ -63,7 +68,7 @@ def tiff_claims(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> Iterator[Cl
         yield from _ome_claims(tiff.ome_metadata or "", page.imagewidth, page.imagelength)
     if aperio := re.search(r"\|\s*MPP\s*=([^|]*)", page.description):
         yield from openslide_claims({"aperio.MPP": aperio[1]})
-    unit = _MICRONS.get((tiff.imagej_metadata or {}).get("unit", "")) or _TIFF_UNITS.get(page.resolutionunit)
+    unit = _microns(str((tiff.imagej_metadata or {}).get("unit", ""))) or _TIFF_UNITS.get(page.resolutionunit)
     x, y = (page.tags.valueof(name, (0, 0)) for name in ("XResolution", "YResolution"))
     if unit and x[0] and y[0]:
         yield Claim(unit * x[1] / x[0], unit * y[1] / y[0], "TIFF resolution tags")
@@ -74,15 +79,30 @@ def dpi_claims(dpi: tuple[float, float] | None) -> Iterator[Claim]:
         yield Claim(_MICRONS_PER_INCH / float(dpi[0]), _MICRONS_PER_INCH / float(dpi[1]), "image resolution")
 
 
+def ome_claim(pixels: Element | None) -> Claim | None:
+    """What the `Pixels` element of an OME image says."""
+    if pixels is None or not pixels.get("PhysicalSizeX"):
+        return None
+    x, y = (
+        _number(pixels.get(name, "")) * (_microns(pixels.get(f"{name}Unit", "µm")) or math.nan)
+        for name in ("PhysicalSizeX", "PhysicalSizeY")
+    )
+    return Claim(x, x if math.isnan(y) else y, "OME physical size")
+
+
 def _ome_claims(xml: str, width: int, height: int) -> Iterator[Claim]:
     # Label and macro images have a Pixels element of their own, with another scale.
     for pixels in fromstring(xml).iterfind(".//{*}Pixels"):
-        if (pixels.get("SizeX"), pixels.get("SizeY")) == (str(width), str(height)) and pixels.get("PhysicalSizeX"):
-            x, y = (
-                _number(pixels.get(name, "")) * _MICRONS.get(pixels.get(f"{name}Unit", "µm"), math.nan)
-                for name in ("PhysicalSizeX", "PhysicalSizeY")
-            )
-            yield Claim(x, x if math.isnan(y) else y, "OME physical size")
+        if (pixels.get("SizeX"), pixels.get("SizeY")) == (str(width), str(height)) and (claim := ome_claim(pixels)):
+            yield claim
+
+
+def _microns(unit: str) -> float | None:
+    """The length of a unit in µm. ImageJ stores whatever its user typed, such as `Microns` or `micrometre`."""
+    unit = unit.strip().casefold()
+    for long, short in _SHORT_FORMS.items():
+        unit = unit.replace(long, short)
+    return _MICRONS.get(unit.removesuffix("s"))
 
 
 def _number(text: str) -> float:

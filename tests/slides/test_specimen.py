@@ -72,12 +72,14 @@ def test_a_transparent_half_holds_no_tissue(tmp_path):
     assert find_tissue(open_slide(tmp_path / "a.png", 0.5)).bounds == pytest.approx((0, 0, 256, 512), abs=16)
 
 
-def test_dust_is_dropped_and_a_small_fragment_is_kept(tissue_of):
+def test_dust_is_dropped_and_a_small_fragment_is_kept_unless_it_floats_far_off(tissue_of):
     rgb = scene()
     for x, y, radius_um, colour in (600, 80, 60, (70, 70, 70)), (80, 500, 10, files.PINK), (520, 200, 10, (9, 9, 9)):
         files.disc(rgb, x, y, radius_um / MPP, colour)
     assert is_core(tissue_of(rgb))
-    assert tissue_of(files.disc(rgb, 800, 500, 35 / MPP, files.PINK)).contains(Point(800, 500))
+    for x, y in (560, 300), (800, 500):
+        files.disc(rgb, x, y, 35 / MPP, files.PINK)
+    assert tissue_of(rgb).contains(Point(560, 300)) and not tissue_of(rgb).contains(Point(800, 500))
 
 
 def test_fat_and_lumina_are_tissue_but_wide_gaps_are_not(tissue_of):
