@@ -36,6 +36,14 @@ class OutputError(MacnError, OSError):
     """Results can't be written where they were asked for."""
 
 
+class BusyError(OutputError):
+    """Another MACN process is writing to a folder."""
+
+
+class DamagedError(OutputError):
+    """A file that MACN stored can't be read back."""
+
+
 class CohortError(MacnError):
     """Some slides could not be segmented. The others were."""
 

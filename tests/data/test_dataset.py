@@ -5,7 +5,7 @@ from scipy.ndimage import distance_transform_edt
 from shapely import Point, box
 from torch.utils.data import DataLoader
 
-from macn.classes import KNOWN_CLASSES
+from macn.annotations import KNOWN_CLASSES
 from macn.data import (
     GAP,
     UNLABELLED,

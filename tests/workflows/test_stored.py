@@ -7,7 +7,7 @@ import pytest
 
 import macn
 from macn.analysis.assessment import assess
-from macn.classes import KNOWN_CLASSES
+from macn.annotations import KNOWN_CLASSES
 from macn.errors import OutputError
 from macn.results import ResultFolder, load_decisions, load_findings
 from macn.workflows.models import STARTER, open_model

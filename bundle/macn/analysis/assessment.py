@@ -2,162 +2,103 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
-import numpy as np
 import shapely
-from shapely import Geometry, STRtree
 
-from macn.analysis.findings import BRIDGE, Findings
+from macn.analysis.findings import BRIDGE, CANDIDATE, Findings
+from macn.analysis.measurements import Measurements, Section, measure
+from macn.analysis.pieces import Piece, SectionChoice, regrouped, sections_at
 from macn.analysis.review import Decision, Item, apply_decisions
-from macn.annotations import ARTERY, IGNORE, REGION, VEIN, Shape
-
-# Guido and Rugge, doi:10.1055/s-2004-823103.
-ADEQUATE_MM, ADEQUATE_TRACTS = 20, 11
-NEAR_TRACT_UM = 20
-_SURE_OF_TRACT = 0.7
-
-
-@dataclass(frozen=True)
-class Tract:
-    """`state` is `duct`, `none` or `indeterminate`; `reason` says why it is the last."""
-
-    item: Item
-    ducts: list[Item]
-    state: str
-    reason: str | None
+from macn.analysis.tracts import Tract, TractJudge
+from macn.annotations import ARTERY, TRACT, VEIN, Shape
 
 
 @dataclass(frozen=True)
 class Assessment:
-    """`items` are all that can be reviewed, rejected ones included. `tract_of` goes from a duct's name to a tract's."""
+    """A slide with its review.
+
+    Attributes:
+        items: all that can be reviewed, rejected ones included.
+        tract_of, section_of: go from an item's name to the name of its tract, and to the number of its section.
+        figures: one for each of `sections`.
+        headline: the section that stands for the slide.
+    """
 
     items: list[Item]
-    tracts: list[Tract]
     tract_of: dict[str, str]
+    section_of: dict[str, int]
     bridges: list[Shape]
-    measurements: dict[str, Any]
+    sections: list[Section]
+    figures: list[Measurements]
+    headline: Section
     statement: str
 
     @property
-    def ducts(self) -> list[Item]:
-        return [item for item in self.items if item.is_duct]
+    def measurements(self) -> Measurements:
+        return self.figures[self.headline.number - 1]
+
+    @property
+    def tracts(self) -> list[Tract]:
+        """Of all sections."""
+        return [tract for section in self.sections for tract in section.standing]
 
     def queue(self) -> list[Item]:
-        """What to review: candidates, the most doubtful first, then the tracts in which no duct stands."""
-        ducts = [item for item in self.items if item.kind == "duct"]
-        ducts.sort(key=lambda item: abs(item.shape.measurements.get("confidence", 1) - 0.5))
-        with_duct = {tract.item.name for tract in self.tracts if tract.state == "duct" and not tract.item.verdict}
-        return [*ducts, *(item for item in self.items if item.kind == "tract" and item.name not in with_duct)]
+        """What to review of the headline's section: profiles, the most doubtful first, then tracts without a duct."""
+        profiles = sorted(self.headline.profiles, key=lambda i: abs(i.shape.measurements.get("confidence", 1) - 0.5))
+        with_duct = {tract.item.name for tract in self.headline.tracts if tract.ducts and not tract.item.verdict}
+        tracts = [item for item in self.items if item.kind == "tract" and item.name not in with_duct]
+        return [*profiles, *(item for item in tracts if self.section_of[item.name] == self.headline.number)]
 
 
-def assess(findings: Findings, decisions: Sequence[Decision] = ()) -> Assessment:
-    ducts, tract_items = (apply_decisions(findings, decisions, kind) for kind in ("duct", "tract"))
-    # A duct that a reviewer has accepted settles that its candidate is a tract.
-    holders = set(_tract_names([d for d in ducts if d.verdict == "accepted"], tract_items, findings.mpp).values())
-    standing = [item for item in tract_items if item.is_tract or (item.verdict is None and item.name in holders)]
-    tract_of = _tract_names(ducts, standing, findings.mpp)
-    members: dict[str, list[Item]] = {item.name: [] for item in standing}
-    for duct in ducts:
-        if duct.name in tract_of:
-            members[tract_of[duct.name]].append(duct)
-    ignored = STRtree([shape.geometry for shape in findings.of(IGNORE)])
-    searched = shapely.union_all([shape.geometry for shape in findings.of(REGION)])
-    tracts = [_judge(item, members[item.name], ignored, searched) for item in standing]
-    names = {*members, *(shape.name for shape in findings.of(VEIN))}
-    bridges = [s for s in findings.shapes if s.label.startswith(f"{BRIDGE}:") and names >= set(str(s.name).split("-"))]
-    tract_candidates = sum(item.verdict is None and item.name not in members for item in tract_items)
-    measurements = _measurements(findings, ducts, tracts, tract_candidates, bridges, bool(decisions))
-    return Assessment([*ducts, *tract_items], tracts, tract_of, bridges, measurements, _statement(measurements))
+def assess(findings: Findings, decisions: Sequence[Decision] = (), choice: SectionChoice | None = None) -> Assessment:
+    choice = choice or SectionChoice()
+    profiles, tract_items = (apply_decisions(findings, decisions, kind) for kind in ("duct", "tract"))
+    judge = TractJudge(findings, profiles, tract_items)
+    tracts = judge.judged()
+    profiles = _without_overruled_ducts(profiles, tracts, judge.tract_of)
+    sites = {*(tract.name for tract in judge.standing), *(shape.name for shape in findings.of(VEIN))}
+    bridges = [s for s in findings.shapes if s.label.startswith(f"{BRIDGE}:") and sites >= set(str(s.name).split("-"))]
+
+    pieces, items = regrouped(findings.pieces, choice.groups), [*profiles, *tract_items]
+    places = sections_at(pieces, [item.shape.geometry for item in items])
+    section_of = {item.name: number for item, number in zip(items, places, strict=True)}
+    others = [*findings.of(VEIN, ARTERY), *bridges]
+    other_places = sections_at(pieces, [shape.geometry for shape in others])
+    sections = [
+        Section(
+            number,
+            [piece for piece in pieces if piece.section == number],
+            [profile for profile in profiles if section_of[profile.name] == number],
+            [tract for tract in tracts if section_of[tract.item.name] == number],
+            [shape for shape, place in zip(others, other_places, strict=True) if place == number],
+        )
+        for number in sorted({1, *(piece.section for piece in pieces)})
+    ]
+    begun = {section_of[item.name] for item in items if item.verdict}
+    figures = [measure(section, findings, len(sections), section.number in begun) for section in sections]
+    headline = sections[_headline_number(findings, pieces, choice) - 1]
+    statement = headline.statement(findings)
+    return Assessment(items, judge.tract_of, section_of, bridges, sections, figures, headline, statement)
 
 
-def nearest_tracts(points: np.ndarray, tracts: Sequence[Geometry] | np.ndarray, mpp: float) -> dict[int, int]:
-    """For each point that lies in or beside a tract, by its index, the index of that tract."""
-    if not len(points) or not len(tracts):
-        return {}
-    pairs = STRtree(tracts).query_nearest(points, max_distance=NEAR_TRACT_UM / mpp, all_matches=False)
-    return dict(pairs.T.tolist())
+def _without_overruled_ducts(profiles: Sequence[Item], tracts: Sequence[Tract], tract_of: dict[str, str]) -> list[Item]:
+    """In a tract that a reviewer has found ductless, the model's ducts are only candidates."""
+    ductless = {tract.item.name for tract in tracts if tract.item.verdict == "no duct"}
+    return [
+        replace(item, shape=replace(item.shape, label=CANDIDATE))
+        if item.is_duct and item.verdict is None and tract_of.get(item.name) in ductless
+        else item
+        for item in profiles
+    ]
 
 
-def _tract_names(ducts: Sequence[Item], tracts: Sequence[Item], mpp: float) -> dict[str, str]:
-    middles = np.array([[duct.shape.measurements[key] / mpp for key in ("x_um", "y_um")] for duct in ducts])
-    nearest = nearest_tracts(shapely.points(middles.reshape(-1, 2)), [tract.shape.geometry for tract in tracts], mpp)
-    return {ducts[duct].name: tracts[tract].name for duct, tract in nearest.items()}
+def _headline_number(findings: Findings, pieces: Sequence[Piece], choice: SectionChoice) -> int:
+    """The user's choice, or the first section with most complete tracts.
 
-
-def _judge(tract: Item, members: list[Item], ignored: STRtree, searched: shapely.Geometry) -> Tract:
-    if ducts := [member for member in members if member.is_duct]:
-        return Tract(tract, ducts, "duct", None)
-    geometry, measured, unchecked = tract.shape.geometry, tract.shape.measurements, tract.verdict is None
-    doubts = {
-        "cut by the tissue's edge": measured["cut"],
-        "the reviewer is unsure": tract.verdict == "unsure",
-        "under Ignore*": len(ignored.query(geometry, predicate="intersects")),
-        "has a doubtful candidate": unchecked and any(member.verdict is None for member in members),
-        "may not be a tract": unchecked and measured.get("confidence", 1) < _SURE_OF_TRACT,
-        "not fully labelled": unchecked and searched and geometry.difference(searched).area > 0.05 * geometry.area,
-    }
-    reason = next((reason for reason, holds in doubts.items() if holds), None)
-    return Tract(tract, [], "indeterminate" if reason else "none", reason)
-
-
-def _measurements(
-    findings: Findings,
-    candidates: Sequence[Item],
-    tracts: Sequence[Tract],
-    tract_candidates: int,
-    bridges: Sequence[Shape],
-    begun: bool,
-) -> dict[str, Any]:
-    ducts = [item for item in candidates if item.is_duct]
-    states, kinds = Counter(tract.state for tract in tracts), Counter(shape.label for shape in bridges)
-    judged, length = states["duct"] + states["none"], findings.biopsy["length_mm"]
-    complete = sum(not tract.item.shape.measurements["cut"] for tract in tracts)
-    open_ducts = sum(item.verdict is None for item in candidates)
-    open_tracts = tract_candidates + sum(tract.state == "none" and tract.item.verdict is None for tract in tracts)
-    # A false duct hides a loss, as a missed one feigns it.
-    confirmed = all(any(duct.verdict for duct in tract.ducts) for tract in tracts if tract.ducts)
-    lost = states["none"] > judged / 2
-    of_tracts = {
-        "tracts": len(tracts),
-        "complete_tracts": complete,
-        "adequate": None if length is None else length >= ADEQUATE_MM and complete >= ADEQUATE_TRACTS,
-        "tracts_with_duct": states["duct"],
-        "tracts_without_duct": states["none"],
-        "tracts_indeterminate": states["indeterminate"],
-        "share_with_duct": round(states["duct"] / judged, 3) if judged else None,
-        "ducts_per_tract": round(sum(len(tract.ducts) for tract in tracts) / judged, 2) if judged else None,
-        "ductless_tracts_to_review": open_tracts,
-        "duct_loss": lost if judged and not open_tracts and (lost or confirmed) else None,
-    }
-    bridged = findings.tracts_sought and findings.biopsy["collagen_percent"] is not None
-    veins = len(findings.of(VEIN)) or None
-    return {
-        "review": "unreviewed" if not begun else "partly reviewed" if open_ducts or open_tracts else "reviewed",
-        "ducts": len(ducts),
-        "ductules": sum(item.is_ductule for item in candidates),
-        "profiles_outside_tracts": sum(item.is_outside_tracts for item in candidates),
-        "duct_area_um2": round(sum(duct.shape.measurements["area_um2"] for duct in ducts), 1),
-        "candidates_to_review": open_ducts,
-        **(of_tracts if findings.tracts_sought or tracts else dict.fromkeys(of_tracts)),
-        "central_veins": veins,
-        "arteries": len(findings.of(ARTERY)) or None,
-        **findings.biopsy,
-        "portal_portal_bridges": kinds[f"{BRIDGE}: portal-portal"] if bridged else None,
-        "portal_central_bridges": kinds[f"{BRIDGE}: portal-central"] if bridged and veins else None,
-    }
-
-
-def _statement(measured: dict[str, Any]) -> str:
-    if measured["tracts"] is None:
-        return "Duct loss can't be assessed: the model has no portal tract class, and no outlines were given."
-    without, judged = measured["tracts_without_duct"], measured["tracts_with_duct"] + measured["tracts_without_duct"]
-    if not judged:
-        return "Duct loss can't be assessed: there is no portal tract that can be judged."
-    if measured["duct_loss"] is None:
-        return "Duct loss is not assessed before review, because a missed duct looks like a lost one."
-    verdict = "more than half, the usual criterion for duct loss" if measured["duct_loss"] else "not more than half"
-    few = " These are few tracts to judge by." if judged < ADEQUATE_TRACTS else ""
-    left_out = f"{measured['tracts_indeterminate']} indeterminate left out"
-    return f"After review, {without} of {judged} portal tracts have no duct ({left_out}): {verdict}.{few}"
+    They are counted as they were found, so that a review is not taken to another section halfway through.
+    """
+    if choice.headline:
+        return sections_at(pieces, [shapely.Point(choice.headline)])[0]
+    complete = Counter(sections_at(pieces, [t.geometry for t in findings.of(TRACT) if not t.measurements["cut"]]))
+    return max(sorted(complete), key=complete.__getitem__, default=1)

@@ -10,6 +10,7 @@ from typing import Literal
 import shapely
 from shapely import Geometry, STRtree
 
+from macn.analysis.ducts import measure_duct
 from macn.analysis.findings import DUCT_LIKE, OUTSIDE, TRACT_LIKE, Findings
 from macn.annotations import DUCT, DUCTULE, IGNORE, REGION, TRACT, Shape
 from macn.geometry import merge
@@ -70,33 +71,35 @@ class Item:
 
 
 def apply_decisions(findings: Findings, decisions: Sequence[Decision], kind: Kind) -> list[Item]:
-    """The last decision on an outline holds. It takes the place of a finding that is mostly the same area."""
+    """The last decision on an outline holds. It takes the place of a finding that is mostly the same area.
+
+    Decisions on different outlines give the same result in any order.
+    """
     found = findings.of(*DUCT_LIKE) if kind == "duct" else findings.of(*TRACT_LIKE)
     latest = {decision.shape.geometry.wkb: decision for decision in decisions if decision.kind == kind}
+    numbers = {outline: number for number, outline in enumerate(latest, 1)}
+    items: dict[int | bytes, Item] = {}
+    for index, shape in enumerate(found):
+        exact = latest.pop(shape.geometry.wkb, None)
+        items[index] = Item(kind, shape, exact.verdict, exact.drawn) if exact else Item(kind, shape)
+
     tree = STRtree([shape.geometry for shape in found])
-    items = [Item(kind, shape) for shape in found]
-    for number, decision in enumerate(latest.values(), 1):
-        geometry = decision.shape.geometry
-        same = [i for i in tree.query(geometry) if not items[i].verdict and _same(decision, tree.geometries[i])]
+    for outline, decision in sorted(latest.items()):
+        near = [index for index in sorted(tree.query(decision.shape.geometry).tolist()) if index in items]
+        same = [index for index in near if not items[index].verdict and _same(decision, found[index].geometry)]
+        # Its figures in µm are derived anew, as the slide's scale may have been corrected since.
+        shape = replace(measure_duct(decision.shape, findings.mpp), name=f"R{kind[0].upper()}{numbers[outline]}")
         if same:
-            shape = found[same[0]] if tree.geometries[same[0]] == geometry else decision.shape
-            items[same[0]] = Item(kind, replace(shape, name=found[same[0]].name), decision.verdict, decision.drawn)
-        else:
-            items.append(
-                Item(
-                    kind, replace(decision.shape, name=f"R{kind[0].upper()}{number}"), decision.verdict, decision.drawn
-                )
-            )
-        for i in same[1:]:
-            items[i] = replace(items[i], verdict="merged")
-    return [item for item in items if item.verdict != "merged"]
+            shape = replace(shape, name=found[same[0]].name)
+        items[same[0] if same else outline] = Item(kind, shape, decision.verdict, decision.drawn)
+        for index in same[1:]:
+            del items[index]
+    return list(items.values())
 
 
 def _same(decision: Decision, found: Geometry) -> bool:
     """A verdict against something must cover half of a finding to remove it; a duct only has to lie in it."""
     decided = decision.shape.geometry
-    if decided == found:
-        return True
     is_epithelium = decision.verdict in ("accepted", "ductule")
     return decided.intersection(found).area > (min(decided.area, found.area) if is_epithelium else found.area) / 2
 

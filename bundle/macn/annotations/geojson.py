@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,8 @@ _GEOMETRIES = ("Polygon", "MultiPolygon", "GeometryCollection", *_WITHOUT_AREA)
 def read_geojson(path: Path, frame: Frame | None) -> Annotations:
     found = Collector("QuPath GeoJSON")
     origin = frame.origin if frame else (0, 0)
-    for feature in _features(load_json(path)):
+    document = load_json(path)
+    for feature in _features(document):
         geometry, properties = feature.get("geometry"), feature.get("properties") or {}
         kind = properties.get("objectType", properties.get("object_type")) or _OLD_KINDS.get(str(feature.get("id")))
         if not geometry or kind == "root":
@@ -39,15 +41,21 @@ def read_geojson(path: Path, frame: Frame | None) -> Annotations:
         else:
             area = affinity.translate(repaired(joined(_polygons(geometry))), *origin)
             found.add(area, _class_name(properties), _text(properties.get("name")), _measurements(properties))
-    return found.annotations()
+    drawn_on = document.get("macn_slide") if isinstance(document, dict) else None
+    return replace(found.annotations(), slide_fingerprint=drawn_on)
 
 
 def write_geojson(
-    path: Path, shapes: Iterable[Shape], origin: tuple[float, float] = (0, 0), notices: Sequence[str] = ()
+    path: Path,
+    shapes: Iterable[Shape],
+    origin: tuple[float, float] = (0, 0),
+    notices: Sequence[str] = (),
+    slide_fingerprint: str | None = None,
 ) -> None:
     """Write a FeatureCollection for QuPath, one object a line. `origin` is the corner of the slide's scanned area."""
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
         file.write(f'{{"type":"FeatureCollection","macn_format_version":{FORMAT_VERSION},')
+        file.write(f'"macn_slide":{json.dumps(slide_fingerprint)},' if slide_fingerprint else "")
         file.write((f'"macn_notices":{json.dumps(list(notices))},' if notices else "") + '"features":[')
         separator = "\n"
         for shape in shapes:

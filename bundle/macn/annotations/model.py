@@ -86,12 +86,14 @@ class Annotations:
     """The objects of one label file, and counts by kind of what it holds that is no object.
 
     `skipped_classes` are the classes of the points, lines and cells among those.
+    `slide_fingerprint` is that of the scan on which they were drawn, if the file says.
     """
 
     shapes: Sequence[Shape] = ()
     skipped: Mapping[str, int] = field(default_factory=dict)
     format: str = ""
     skipped_classes: frozenset[str] = frozenset()
+    slide_fingerprint: str | None = None
 
     def of(self, label: str) -> list[Polygon | MultiPolygon]:
         """The outlines of a class and of its subclasses."""

@@ -17,6 +17,7 @@ from macn.cli import (
     inspect,
     report,
     review,
+    sections,
     segment,
     serve,
     study,
@@ -26,7 +27,9 @@ from macn.cli.startup import OWN_PROCESS
 from macn.errors import MacnError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (demo, inspect, train, evaluate, crossvalidate, segment, review, report, compare, study, export, serve):
+_FOR_SLIDES = (demo, inspect, segment, review, sections, report)
+_FOR_MODELS = (train, evaluate, crossvalidate, compare, study, export, serve)
+for module in (*_FOR_SLIDES, *_FOR_MODELS):
     app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 app.command()(serve.install_server)
 

@@ -12,8 +12,8 @@ import shapely
 from affine import Affine
 from shapely import Geometry, STRtree
 
-from macn.annotations import DUCT, DUCTULE, IGNORE, REGION, Annotations
-from macn.classes import KNOWN_CLASSES, TUBES, main_class, standard_names
+from macn.annotations import DUCT, DUCTULE, IGNORE, KNOWN_CLASSES, REGION, Annotations
+from macn.classes import TUBES, main_class, standard_names
 from macn.data.manifest import load_manifest
 from macn.errors import ConfigError
 from macn.geometry import common_area, merge, rasterize, with_middle_in

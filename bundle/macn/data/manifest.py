@@ -11,11 +11,11 @@ import openslide
 
 from macn.annotations import Annotations, Frame, ndpa_transform, read_annotations
 from macn.data import manifest_checks as checks
-from macn.data.manifest_csv import parse_csv
 from macn.data.manifest_lists import parse_folder, parse_json, parse_list
-from macn.data.manifest_rows import Parsed, Problem, Row, normal_split
+from macn.data.manifest_rows import Parsed, Problem, Row, normal_split, parse_rows
 from macn.errors import AnnotationError, ManifestError, SlideError
-from macn.slides import Header, Slide, open_slide
+from macn.slides import Header, Slide, fingerprint, open_slide
+from macn.tables import HEADINGS, read_table
 
 __all__ = ["LabelledSlide", "Row", "Source", "load_manifest", "normal_split", "read_manifest", "read_slide_annotations"]
 
@@ -73,7 +73,12 @@ def read_slide_annotations(path: Path | str, slide: Slide | Header) -> Annotatio
     if Path(path).suffix.lower() in (".ndpa", ".xml") and slide.path.suffix.lower() in (".ndpi", ".vms", ".vmu"):
         with suppress(openslide.OpenSlideError), openslide.OpenSlide(slide.path) as handle:
             from_nanometres = ndpa_transform(handle.properties, slide.width, slide.height)
-    return read_annotations(path, Frame(slide.width, slide.height, slide.mpp, slide.origin, from_nanometres))
+    labels = read_annotations(path, Frame(slide.width, slide.height, slide.mpp, slide.origin, from_nanometres))
+    if labels.slide_fingerprint and labels.slide_fingerprint != fingerprint(slide.path):
+        raise AnnotationError(
+            f"{path}: is a review of another scan than {slide.path.name}. Name that scan, or leave this file out."
+        )
+    return labels
 
 
 def _parse(source: Source) -> Parsed:
@@ -84,7 +89,12 @@ def _parse(source: Source) -> Parsed:
         return parse_folder(path)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise ManifestError(f"{path}: is a workbook. Save its sheet as 'CSV UTF-8'.")
-    return parse_json(path) if path.suffix.lower() == ".json" else parse_csv(path)
+    if path.suffix.lower() == ".json":
+        return parse_json(path)
+    table = read_table(path)
+    # A row with nothing but a remark in it is no slide.
+    rows = {number: cells for number, cells in table.rows.items() if any(map(cells.get, HEADINGS))}
+    return parse_rows(str(path), path.parent, rows, table.problems)
 
 
 def _open(row: Row, problems: list[Problem]) -> tuple[Slide | None, Annotations | None]:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from macn.annotations import ANNOTATION_SUFFIXES
-from macn.data.manifest_csv import HEADINGS, read_text
 from macn.data.manifest_rows import Cells, Parsed, Problem, normal_split, parse_rows
 from macn.errors import ManifestError
 from macn.slides import SLIDE_SUFFIXES, UNREADABLE_FORMATS, slide_key
+from macn.tables import HEADINGS, read_text
 
 # Of the images that share a stem, the slide is the one that is least likely to be a mask.
 _MASK_RANK = {".tif": 1, ".tiff": 1, ".png": 2}

@@ -5,7 +5,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +14,7 @@ from macn.errors import ManifestError
 Split = Literal["train", "val", "test"]
 
 Cells = Mapping[str, str]
-"""One row's text, under the names `slide`, `annotations`, `patient`, `split` and `mpp`. Any may be missing."""
+"""One row's text, under the names `slide`, `annotations`, `patient`, `split`, `mpp`, `stain` and the user's own."""
 
 Problem = tuple[int, str]
 """A row's number, or 0 for the whole manifest, and what is wrong with it."""
@@ -24,6 +24,8 @@ _SPLITS: dict[Split, tuple[str, ...]] = {
     "val": ("val", "valid", "validation", "validate"),
     "test": ("test", "testing"),
 }
+_NOT_GIVEN = ("", "na", "n/a", "#n/a", "nan", "none", "null", "-")
+_TRICHROME = re.compile(r"tri-?[ck]h?r?o|masson|goldner|azan|^(mtc?|mts|tri|tc)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,10 @@ class Row:
     patient: str
     split: Split
     mpp: float | None
+    stain: str | None = None
+    """`trichrome` or `other`, if the row says."""
+    columns: Cells = field(default_factory=dict, compare=False)
+    """All that was typed about the slide but its files and its scale."""
 
 
 @dataclass
@@ -85,7 +91,9 @@ def parse_rows(name: str, folder: Path, table: Mapping[int, Cells], problems: Se
             parsed.problems.append((number, str(error)))
         annotations = _path(folder, cells["annotations"]) if cells.get("annotations") else None
         patient = cells.get("patient") or identities[number]
-        parsed.rows.append(Row(number, slides[number], annotations, patient, split, mpp))
+        columns = {name: text for name, text in cells.items() if name not in ("slide", "annotations", "mpp")}
+        stain = _stain(cells.get("stain", ""))
+        parsed.rows.append(Row(number, slides[number], annotations, patient, split, mpp, stain, columns))
     if not table and not problems:
         raise ManifestError(f"{name}: lists no slides. Add at least one.")
     return parsed
@@ -114,8 +122,14 @@ def _identities(slides: Mapping[int, Path]) -> dict[int, str]:
     }
 
 
+def _stain(text: str) -> str | None:
+    if text.casefold() in (*_NOT_GIVEN, "auto", "unknown", "?"):
+        return None
+    return "trichrome" if _TRICHROME.search(text) else "other"
+
+
 def _mpp(text: str) -> float | None:
-    if text.casefold() in ("", "na", "n/a", "#n/a", "nan", "none", "null", "-"):
+    if text.casefold() in _NOT_GIVEN:
         return None
     try:
         # No slide has a thousand µm a pixel, so a comma can only be a decimal one.

@@ -18,7 +18,7 @@ from tqdm import tqdm
 import macn
 from macn.data import Case, PairDataset, labels_fingerprint
 from macn.errors import OutputError
-from macn.files import home
+from macn.files import in_private_home
 from macn.networks import FrozenMACN, autocast
 from macn.networks.model_file import load_tensors, save_tensors
 
@@ -55,9 +55,8 @@ class FeatureBank:
         """Compute what the cache lacks, and open all of it."""
         if self._files:
             return
-        cases, cache = self.pairs.sampler.useful_cases, home() / "cache" / "features"
+        cases, cache = self.pairs.sampler.useful_cases, in_private_home("cache", "features")
         try:
-            cache.mkdir(mode=0o700, parents=True, exist_ok=True)
             for case, count in zip(cases, self._file_counts(cases), strict=True):
                 pairs = self._pairs_of(case)
                 folder = cache / self._key(case, pairs, autocast(device, mixed_precision))

@@ -43,11 +43,22 @@ def record_evaluation(result: dict[str, Any], source: dict[str, Any]) -> None:
     """Add scores to the runs that trained the model. `source` says how to load the scored cases again."""
     if store.is_empty():
         return
+    recorded = {**_without_names(result), "source": {**source, "manifest": store.shown(source["manifest"])}}
     with store.connect() as client:
         for run in _search(client, None, f"tags.model_sha256 = '{result['model_sha256']}'"):
-            client.log_dict(run.info.run_id, {**result, "source": source}, f"evaluations/{result['data']}.json")
+            client.log_dict(run.info.run_id, recorded, f"evaluations/{result['data']}.json")
             client.set_tag(run.info.run_id, "evaluated_on", result["data"])
             log_metrics(client, run.info.run_id, {f"eval_{k}": v for k, v in flat_scores(result).items()})
+
+
+def _without_names(result: dict[str, Any]) -> dict[str, Any]:
+    """Slides and patients are numbered, which is all that comparing needs."""
+    patients = {name: number for number, name in enumerate(dict.fromkeys(s["patient"] for s in result["slides"]), 1)}
+    slides = [
+        {**slide, "slide": f"slide {number}", "patient": f"patient {patients[slide['patient']]}"}
+        for number, slide in enumerate(result["slides"], 1)
+    ]
+    return {**result, "slides": slides}
 
 
 def scored_runs(names: Sequence[str], experiment: str | None) -> list[ScoredRun]:

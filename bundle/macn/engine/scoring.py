@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from shapely import Geometry, STRtree
 
-from macn.analysis.assessment import nearest_tracts
+from macn.analysis.tracts import nearest_tracts
 from macn.annotations import DUCT, DUCTULE, TRACT, Shape
 from macn.data import Case
 from macn.geometry import with_middle_in

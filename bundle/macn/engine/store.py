@@ -1,6 +1,8 @@
 """The MLflow store that a user's runs share."""
 
+import hashlib
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,8 +13,8 @@ from mlflow.exceptions import MlflowException
 from mlflow.telemetry import set_telemetry_client
 from sqlalchemy.exc import SQLAlchemyError
 
-from macn.errors import OutputError
-from macn.files import atomic, home
+from macn.errors import ConfigError, DamagedError, OutputError
+from macn.files import atomic, home, in_private_home
 
 # Under `python -m monai.bundle`, MLflow is imported before this package has turned telemetry off.
 set_telemetry_client()
@@ -23,6 +25,22 @@ def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite(home() / "mlflow.db")
 
 
+def is_on_this_machine() -> bool:
+    return tracking_uri().startswith("sqlite:")
+
+
+def takes_patient_data() -> bool:
+    """Whether names, paths and pictures of tissue may go to the store."""
+    return is_on_this_machine() or os.environ.get("MACN_TRACK_PATIENT_DATA") == "1"
+
+
+def shown(private: object) -> str:
+    """A name or path as it goes to the store. To a server it goes as a hash, which tells only whether two are equal."""
+    return (
+        str(private) if takes_patient_data() else f"withheld-{hashlib.sha256(str(private).encode()).hexdigest()[:12]}"
+    )
+
+
 def is_empty() -> bool:
     return not os.environ.get("MLFLOW_TRACKING_URI") and not (home() / "mlflow.db").exists()
 
@@ -30,18 +48,26 @@ def is_empty() -> bool:
 @contextmanager
 def connect() -> Iterator[MlflowClient]:
     try:
-        if is_empty():
+        if not os.environ.get("MLFLOW_TRACKING_URI"):
             _create()
         yield MlflowClient(tracking_uri(), tracking_uri())
     except (MlflowException, SQLAlchemyError) as error:
-        raise OutputError(
-            f"{tracking_uri()}: MLflow failed ({str(error).splitlines()[0]}). "
-            "Check free space and MLFLOW_TRACKING_URI, then run the same command again."
-        ) from error
+        cause = str(error).partition("\n")[0]
+        if re.search("not a database|malformed", str(error)):
+            raise DamagedError(
+                f"{tracking_uri()}: is damaged ({cause}). Restore it from a backup, or move it away to start a new one."
+            ) from error
+        remedy = "free space and permissions" if is_on_this_machine() else "MLFLOW_TRACKING_URI"
+        raise OutputError(f"{tracking_uri()}: MLflow failed ({cause}). Check {remedy}, and run again.") from error
 
 
 def experiment_id(client: MlflowClient, name: str) -> str:
     if experiment := client.get_experiment_by_name(name):
+        if experiment.lifecycle_stage == "deleted":
+            raise ConfigError(
+                f"experiment: '{name}' was deleted in MLflow. Give another with --set experiment=NAME, "
+                f"or run `mlflow experiments restore -x {experiment.experiment_id}`."
+            )
         return experiment.experiment_id
     # Left to itself, a database store keeps artifacts under whichever folder the command was run from.
     database = tracking_uri().removeprefix("sqlite:///")
@@ -51,8 +77,7 @@ def experiment_id(client: MlflowClient, name: str) -> str:
 
 def _create() -> None:
     """MLflow builds its tables in many steps, and can't open a database that was killed between two of them."""
-    home().mkdir(parents=True, exist_ok=True)
-    with FileLock(home() / ".lock"):
+    with FileLock(in_private_home() / ".lock"):
         if is_empty():
             with atomic(home() / "mlflow.db") as scratch:
                 scratch.unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """Recording a training run in MLflow."""
 
 import logging
+import re
 import shlex
 import socket
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 from ignite.engine import Engine, Events
+from matplotlib.figure import Figure
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param
 from mlflow.utils.time import get_current_time_millis
@@ -19,11 +21,12 @@ from macn.engine import store
 from macn.engine.checkpoints import Checkpoints
 from macn.engine.examples import draw_pairs
 from macn.engine.scoring import flat_scores
-from macn.networks import load_model
+from macn.networks import Model, load_model
 
 log = logging.getLogger(__name__)
 
 _MAX_PARAMETER_LENGTH = 6000
+_PATHS = {"manifest", "dataset_dir", "output_dir", "initial_model"}
 
 
 class Tracking:
@@ -58,8 +61,8 @@ class Tracking:
             "split": self.split.method,
         }
         tags = {
-            "host": socket.gethostname(),
-            "output_dir": str(self.checkpoints.folder.resolve()),
+            "host": store.shown(socket.gethostname()),
+            "output_dir": store.shown(self.checkpoints.folder.resolve()),
             "first_epoch": trainer.state.epoch + 1,
         }
         with store.connect() as client:
@@ -68,9 +71,10 @@ class Tracking:
             self.run_id = client.create_run(experiment, tags=tags, run_name=self.run_name).info.run_id
             client.log_batch(
                 self.run_id,
-                params=[Param(key, str(value)[:_MAX_PARAMETER_LENGTH]) for key, value in parameters.items()],
+                params=[_parameter(key, value) for key, value in parameters.items()],
             )
-            client.log_dict(self.run_id, self.split.describe(), "split.json")
+            if store.takes_patient_data():
+                client.log_dict(self.run_id, self.split.describe(), "split.json")
         log.info("To follow the run: mlflow ui --backend-store-uri %s", shlex.quote(store.tracking_uri()))
 
     def _epoch(self, trainer: Engine) -> None:
@@ -84,12 +88,11 @@ class Tracking:
     def finish(self) -> None:
         path = self.checkpoints.model_path
         model = load_model(path)
-        sampler = PointSampler(self.split.validation or self.split.train, objects=0.8, surroundings=0.15, tissue=0.05)
-        examples = PairDataset(sampler, model.mpp, model.patch_px, classes=[model.main_class])
         with store.connect() as client:
             best = {f"best_{name}": value for name, value in model.provenance["validation"].items()}
             log_metrics(client, self.run_id, best, model.provenance["steps"])
-            client.log_figure(self.run_id, draw_pairs([examples[i] for i in range(6)], model), "examples.png")
+            if store.takes_patient_data():
+                client.log_figure(self.run_id, self._examples(model), "examples.png")
             client.log_artifact(self.run_id, str(path), "model")
             client.set_tag(self.run_id, "model_sha256", model.sha256)
             client.set_terminated(self.run_id)
@@ -98,10 +101,20 @@ class Tracking:
         else:
             log.info("Wrote %s (epoch %d).", path, model.provenance["epoch"])
 
+    def _examples(self, model: Model) -> Figure:
+        sampler = PointSampler(self.split.validation or self.split.train, objects=0.8, surroundings=0.15, tissue=0.05)
+        pairs = PairDataset(sampler, model.mpp, model.patch_px, classes=[model.main_class])
+        return draw_pairs([pairs[index] for index in range(6)], model)
+
     def fail(self, error: BaseException) -> None:
         if self.run_id:
             with store.connect() as client:
                 client.set_terminated(self.run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
+
+
+def _parameter(key: str, value: Any) -> Param:
+    may_be_a_path = key in _PATHS or re.search(r"[/\\]", str(value))
+    return Param(key, (store.shown(value) if may_be_a_path else str(value))[:_MAX_PARAMETER_LENGTH])
 
 
 def log_metrics(client: MlflowClient, run_id: str | None, values: Mapping[str, float], step: int = 0) -> None:
@@ -112,8 +125,10 @@ def log_metrics(client: MlflowClient, run_id: str | None, values: Mapping[str, f
 def _close_dead_runs(client: MlflowClient, experiment: str, own_folder: str) -> None:
     """A killed process can't end its run. A living one holds its folder's lock."""
     for run in client.search_runs([experiment], "attributes.status = 'RUNNING'"):
-        folder, here = run.data.tags.get("output_dir"), run.data.tags.get("host") == socket.gethostname()
-        if folder == own_folder or (folder and here and not _is_held(Path(folder))):
+        folder = run.data.tags.get("output_dir")
+        # A server that was given no paths can't say where to look for the lock.
+        is_here = run.data.tags.get("host") == socket.gethostname()
+        if folder == own_folder or (folder and is_here and not _is_held(Path(folder))):
             client.set_terminated(run.info.run_id, "KILLED")
 
 

@@ -43,7 +43,6 @@ class SlideInferer:
         options = self.device, mixed_precision, progress, runtime
         self._detail = StageInferer(self.model, *options)
         self._first_stage = model.first_stage and StageInferer(model.first_stage, *options)
-        self.tissue = lru_cache(2 * _SLIDES_REMEMBERED)(find_tissue)
         self._first_stage_knows = lru_cache(_SLIDES_REMEMBERED)(self._is_familiar_to_first_stage)
 
     def __call__(
@@ -64,7 +63,7 @@ class SlideInferer:
         first, first_journal = self.model.first_stage, journal and Path(f"{journal}-first-stage")
         prediction = Prediction(
             slide,
-            partial(self.tissue, slide, tight=True),
+            partial(find_tissue, slide, tight=True),
             Probabilities(self.model, self.model.mpp / slide.mpp, journal),
             Probabilities(first, first.mpp / slide.mpp, first_journal) if first else None,
         )
@@ -73,7 +72,7 @@ class SlideInferer:
 
     def around(self, slide: Slide, region: Geometry | None, journal: Path | None = None) -> Prediction:
         """Enough of a whole-slide run to have every object that reaches into `region` whole."""
-        tissue, reach = self.tissue(slide), region
+        tissue, reach = find_tissue(slide), region
         prediction = self(slide, tissue, only=reach, journal=journal)
         while region is not None and reach is not None and (leaving := self._leaving(prediction, region, reach)):
             reach = shapely.union_all([reach, *(_with_room_to_grow(outline, slide.mpp) for outline in leaving)])
@@ -115,7 +114,7 @@ class SlideInferer:
 
     def _is_familiar_to_first_stage(self, slide: Slide) -> bool:
         first = self.model.first_stage
-        return first is not None and not is_unfamiliar(unfamiliarity(first.appearance, slide, self.tissue(slide)))
+        return first is not None and not is_unfamiliar(unfamiliarity(first.appearance, slide, find_tissue(slide)))
 
 
 def _with_room_to_grow(outline: Geometry, mpp: float) -> Geometry:

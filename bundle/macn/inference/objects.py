@@ -8,10 +8,10 @@ import numpy as np
 import shapely
 from shapely import Geometry, STRtree
 
-from macn.analysis.assessment import NEAR_TRACT_UM
 from macn.analysis.findings import CANDIDATE, OUTSIDE, TRACT_CANDIDATE
-from macn.annotations import DUCT, TRACT, Shape
-from macn.classes import KNOWN_CLASSES, LOW_POWER_CLASSES, TUBES, ClassRule
+from macn.analysis.tracts import NEAR_TRACT_UM
+from macn.annotations import DUCT, KNOWN_CLASSES, TRACT, Shape
+from macn.classes import LOW_POWER_CLASSES, TUBES, ClassRule
 from macn.geometry import polygons_of
 from macn.inference.class_map import MAX_HOLE_UM2, filled
 from macn.inference.prediction import Prediction

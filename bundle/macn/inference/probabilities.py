@@ -1,9 +1,10 @@
 """One network's class probabilities, kept on disk tile by tile so that memory is flat and a run can be resumed."""
 
+import logging
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from macn.classes import MIN_THRESHOLD
 from macn.errors import OutputError
 from macn.inference.class_map import ClassMap
 from macn.networks import Model
+
+log = logging.getLogger(__name__)
 
 _COLUMNS = "x, y, height, width, data"
 
@@ -25,6 +28,9 @@ class Probabilities:
 
     def __init__(self, model: Model, step: float, path: Path | None = None) -> None:
         self.model, self.step, self.path = model, step, path
+        if path and path.exists() and _is_damaged(path):
+            log.warning("%s: is damaged, so its tiles are computed again.", path)
+            path.unlink()
         with self._writing():
             self._db = sqlite3.connect(path or "")
             self._db.execute(
@@ -88,3 +94,17 @@ class Probabilities:
         except sqlite3.Error as error:
             where = self.path or "The temporary folder"
             raise OutputError(f"{where}: can't be written ({error}). Free some space and run again.") from error
+
+
+def _is_damaged(path: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(path)) as journal:
+            if journal.execute("PRAGMA integrity_check").fetchone() != ("ok",):
+                return True
+            for (data,) in journal.execute("SELECT data FROM tiles WHERE data IS NOT NULL"):
+                zlib.decompress(data)
+    except sqlite3.OperationalError:  # A full disk, or no table yet.
+        return False
+    except (sqlite3.DatabaseError, zlib.error, TypeError):
+        return True
+    return False

@@ -1,6 +1,7 @@
 """What runs the network: on a CPU, ONNX Runtime in int8 or float32, unless torch is quicker in bfloat16."""
 
 import logging
+import zlib
 from contextlib import suppress
 from importlib.metadata import version
 from typing import Protocol
@@ -10,8 +11,8 @@ import torch
 from torch import Tensor, nn
 
 import macn
-from macn.errors import ConfigError, ModelError, OutputError
-from macn.files import atomic, exclusive, home
+from macn.errors import ConfigError, ModelError
+from macn.files import atomic, exclusive, home, in_private_home
 from macn.networks import Model, Segmenter, autocast, class_logits
 from macn.networks.portable import to_onnx
 from macn.networks.precision import has_bf16, has_int8
@@ -24,6 +25,7 @@ _CACHED = 8
 
 class Runtime(Protocol):
     lanes: int  # How many calls it is best given at once.
+    description: str
 
     def __call__(self, detail: np.ndarray, context: np.ndarray) -> np.ndarray:
         """From uint8 (batch, height, width, 3) views to (batch, classes, height, width) probabilities."""
@@ -33,7 +35,7 @@ class Runtime(Protocol):
 def choose_runtime(model: Model, device: torch.device, mixed_precision: bool, name: str) -> Runtime:
     """A model that has no file is still being trained, so there is nothing to compile."""
     if uses_int8(model, device, name):
-        return _Onnx(model, model.shortcuts.int8)
+        return _Onnx(model, model.shortcuts.int8, "int8")
     if name != "torch" and device.type == "cpu" and model.sha256 and not (mixed_precision and has_bf16(device)):
         try:
             return _cached_onnx(model)
@@ -66,6 +68,9 @@ class _Torch:
 
     def __init__(self, model: Model, device: torch.device, mixed_precision: bool) -> None:
         self.network, self.device, self.mixed_precision = _Probabilities(model.network), device, mixed_precision
+        with autocast(device, mixed_precision):
+            precision = torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else "float32"
+        self.description = f"torch on {device} in {str(precision).removeprefix('torch.')}"
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def __call__(self, detail: np.ndarray, context: np.ndarray) -> np.ndarray:
@@ -77,9 +82,10 @@ class _Torch:
 class _Onnx:
     """It folds batch norm and activations into the convolutions, but has no bfloat16."""
 
-    def __init__(self, model: Model, graph: bytes | None) -> None:
+    def __init__(self, model: Model, graph: bytes | None, precision: str = "float32") -> None:
         import onnxruntime
 
+        self.description = f"ONNX Runtime on cpu in {precision}"
         # Tiles side by side keep cores busier than one tile on all of them, but each needs its own memory.
         threads = torch.get_num_threads()
         self.lanes = min(threads, 2 if model.largest_tile_px > 512 else 4)
@@ -97,16 +103,28 @@ class _Onnx:
 
 def _cached_onnx(model: Model) -> _Onnx:
     """Tracing takes seconds, so its result is kept."""
-    cached = home() / "cache" / f"{str(model.sha256)[:32]}-{macn.__version__}-{version('timm')}.onnx"
-    if cached.exists():
-        return _Onnx(model, cached.read_bytes())
+    name = f"{str(model.sha256)[:32]}-{macn.__version__}-{version('timm')}"
+    # Its name ends with the checksum of its content, as damaged weights would go unnoticed.
+    for path in home().glob(f"cache/{name}-*.onnx"):
+        with suppress(OSError):
+            if _file_name(name, graph := path.read_bytes()) == path.name:
+                return _Onnx(model, graph)
+            path.unlink()
     graph = trace(model)
     # Another process may be writing the same, or the folder may be read-only.
-    with suppress(OutputError, OSError), exclusive(cached.parent), atomic(cached) as scratch:
-        for old in sorted(cached.parent.glob("*.onnx"), key=lambda path: -path.stat().st_mtime)[_CACHED - 1 :]:
+    with (
+        suppress(OSError),
+        exclusive(cache := in_private_home("cache")),
+        atomic(cache / _file_name(name, graph)) as scratch,
+    ):
+        for old in sorted(cache.glob("*.onnx"), key=lambda path: -path.stat().st_mtime)[_CACHED - 1 :]:
             old.unlink()
         scratch.write_bytes(graph)
     return _Onnx(model, graph)
+
+
+def _file_name(name: str, graph: bytes) -> str:
+    return f"{name}-{zlib.crc32(graph):08x}.onnx"
 
 
 def trace(model: Model) -> bytes:

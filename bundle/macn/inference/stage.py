@@ -1,5 +1,6 @@
 """Running one network over an area of a slide."""
 
+import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,15 +12,17 @@ import numpy as np
 import shapely
 import torch
 from shapely import Geometry
-from tqdm import tqdm
 
 from macn.errors import ModelError
 from macn.geometry import common_area, squares
 from macn.inference.probabilities import Probabilities
+from macn.inference.progress import with_progress
 from macn.inference.runtimes import Runtime, choose_runtime
 from macn.inference.tiling import Tile, Tiler, batches
 from macn.networks import Model
 from macn.slides import Slide, split_views
+
+log = logging.getLogger(__name__)
 
 _BATCH_PX = {"cpu": 512 * 512, "cuda": 2048 * 1024}
 _READERS = {"cpu": 2, "cuda": 8}
@@ -78,11 +81,11 @@ class StageInferer:
         todo = [b for b in batches(tiles, _BATCH_PX[self.device.type]) if any((t.x, t.y) not in done for t in b)]
         if not todo:
             return
-        bar = tqdm(todo, slide.path.name, unit="batch", leave=False, disable=None if self.progress else True)
+        task = f"{slide.path.name}, {self.model.mpp:g} µm/px, pass {pass_number + 1} of {self.model.passes}"
         reads = _ahead(lambda batch: self._read(slide, batch), todo, _READERS[self.device.type])
         outputs = _ahead(lambda views: self._predict(views, pass_number), reads, self._run.lanes)
         halo = self.model.halo_px
-        for batch, predicted in zip(bar, outputs, strict=True):
+        for batch, predicted in zip(with_progress(todo, task) if self.progress else todo, outputs, strict=True):
             cores = (
                 (tile.x, tile.y, planes[:, halo : halo + tile.height, halo : halo + tile.width])
                 for tile, planes in zip(batch, predicted, strict=True)
@@ -104,7 +107,10 @@ class StageInferer:
 
     @cached_property
     def _run(self) -> Runtime:
-        return choose_runtime(self.model, self.device, self.mixed_precision, self.runtime)
+        runtime = choose_runtime(self.model, self.device, self.mixed_precision, self.runtime)
+        if self.progress:
+            log.info("The network for %g µm/px runs with %s.", self.model.mpp, runtime.description)
+        return runtime
 
     def _predict(self, views: Views, quarter_turns: int) -> np.ndarray:
         probabilities = self._run(*(np.ascontiguousarray(np.rot90(view, quarter_turns, (1, 2))) for view in views))

@@ -11,7 +11,7 @@ import timm
 from filelock import FileLock
 
 from macn.errors import ConfigError, ModelError, OutputError
-from macn.files import atomic, home, sha256
+from macn.files import atomic, home, in_private_home, sha256
 
 _HUB_FILES = ("model.safetensors", "pytorch_model.bin")
 _SUFFIXES = (".safetensors", ".bin", ".pth")
@@ -77,9 +77,10 @@ def _own_folder() -> Path:
 
 def _kept(weights: Weights) -> Weights:
     try:
-        _own_folder().mkdir(parents=True, exist_ok=True)
-        with FileLock(_own_folder() / ".lock"):
+        with FileLock(in_private_home("weights") / ".lock"):
             return Weights(weights.copy_into(_own_folder()), weights.sha256, weights.hub_id)
+    except OutputError:
+        raise
     except OSError as error:
         raise OutputError(f"{_own_folder()}: can't be written ({error}). Set MACN_HOME to another folder.") from error
 

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+import shapely
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from macn.analysis.assessment import ADEQUATE_MM, ADEQUATE_TRACTS, Assessment
-from macn.analysis.findings import COLLAGEN, TISSUE, Findings
+from macn.analysis.assessment import Assessment
+from macn.analysis.findings import COLLAGEN, LEFT_OUT, Findings
+from macn.analysis.measurements import ADEQUATE_MM, ADEQUATE_TRACTS
 from macn.annotations import Shape
 from macn.report.pictures import Outlines, View, data_url, overview, svg_path
 from macn.slides import Slide
@@ -30,27 +32,38 @@ def report_html(slide: Slide, findings: Findings, assessment: Assessment, summar
         drawn = outlines.within(view, view.width / side_px, (*_NOT_SHOWN, "bridge"))
         return {"view": view, "url": data_url(view.jpeg(slide, side_px)), "outlines": drawn}
 
-    whole, tissue = None, findings.of(TISSUE)[0].geometry
-    if not tissue.is_empty:
-        view, jpeg = overview(slide, tissue)
-        fibres = [{"style": "collagen", "name": "", "d": svg_path(s.geometry, 6 * um)} for s in findings.of(COLLAGEN)]
-        drawn = fibres + outlines.within(view, 1.5 * um, (*_NOT_SHOWN, "candidate", "candidate-tract"))
-        whole = {"view": view, "url": data_url(jpeg), "outlines": drawn}
-    tracts = sorted(assessment.tracts, key=lambda tract: _ORDER[tract.state])
-    apart = [duct for duct in assessment.ducts if duct.name not in assessment.tract_of]
-    apart += [item for item in assessment.items if item.is_outside_tracts]
+    tracts = sorted(assessment.headline.standing, key=lambda tract: _ORDER[tract.state])
+    profiles = assessment.headline.profiles
+    apart = [item for item in profiles if item.is_duct and item.name not in assessment.tract_of]
+    apart += [item for item in profiles if item.is_outside_tracts]
     apart.sort(key=lambda duct: -duct.shape.measurements.get("confidence", 1))
     return render(
         "report.html",
         summary=summary,
         m=assessment.measurements,
+        sections=summary["sections"],
         statement=assessment.statement,
         adequate={"mm": ADEQUATE_MM, "tracts": ADEQUATE_TRACTS},
         mpp=slide.mpp,
-        whole=whole,
+        whole=_whole(slide, findings, assessment, outlines) if findings.pieces else None,
         pictured=[(tract, picture(tract.item.shape, 200, 640)) for tract in tracts[:MAX_TRACT_PICTURES]],
         listed=tracts[MAX_TRACT_PICTURES:],
         apart=[(duct, picture(duct.shape, 90, 256)) for duct in apart[:MAX_DUCT_PICTURES]],
         apart_count=len(apart),
-        bridges=assessment.bridges,
+        bridges=[shape for shape in assessment.headline.others if shape in assessment.bridges],
     )
+
+
+def _whole(slide: Slide, findings: Findings, assessment: Assessment, outlines: Outlines) -> dict[str, Any]:
+    """The overview: the specimen piece by piece, and what lies on the glass beside it."""
+    um = 1 / slide.mpp
+    left_out = [shape.geometry for shape in findings.of(LEFT_OUT)]
+    view, jpeg = overview(slide, shapely.GeometryCollection([findings.tissue, *left_out]))
+    areas = [("left-out", "", geometry) for geometry in left_out]
+    areas += [("collagen", "", shape.geometry) for shape in findings.of(COLLAGEN)]
+    for section in assessment.sections:
+        style = "piece" if section is assessment.headline else "piece uncounted"
+        areas += [(style, piece.name, piece.outline) for piece in section.pieces]
+    drawn = [{"style": style, "name": name, "d": svg_path(geometry, 6 * um)} for style, name, geometry in areas]
+    drawn += outlines.within(view, 1.5 * um, (*_NOT_SHOWN, "candidate", "candidate-tract"))
+    return {"view": view, "url": data_url(jpeg), "outlines": drawn}

@@ -82,9 +82,9 @@ def svg_path(geometry: Geometry, tolerance: float) -> str:
     return "".join("M" + " ".join(f"{x:.0f},{y:.0f}" for x, y in ring.coords[:-1]) + "Z" for ring in rings)
 
 
-def overview(slide: Slide, tissue: Geometry) -> tuple[View, bytes]:
-    """The tissue's bounding box. Only the tissue is read, so time doesn't grow with the glass."""
-    left, top, right, bottom = tissue.bounds
+def overview(slide: Slide, area: Geometry) -> tuple[View, bytes]:
+    """The bounding box of some outlines. Only they are read, so time doesn't grow with the glass."""
+    left, top, right, bottom = area.bounds
     sides_um = np.array([right - left, bottom - top]) * slide.mpp
     mpp = max(_OVERVIEW_MPP, slide.mpp, math.sqrt(sides_um.prod() / _OVERVIEW_PX), sides_um.max() / _MAX_JPEG_SIDE)
     # A stored level that is a little coarser is many times cheaper to read.
@@ -92,9 +92,9 @@ def overview(slide: Slide, tissue: Geometry) -> tuple[View, bytes]:
     mpp = max(mpp, stored)
     step = mpp / slide.mpp
     x0, y0, x1, y1 = math.floor(left / step), math.floor(top / step), math.ceil(right / step), math.ceil(bottom / step)
-    shown = tissue.simplify(2 * step).buffer(5 * step, quad_segs=1)
+    shown = area.simplify(2 * step).buffer(5 * step, quad_segs=1)
     canvas = np.full((y1 - y0, x1 - x0, 3), _GLASS, np.uint8)
-    for to_slide, rgb in read_tissue(slide, tissue, mpp):
+    for to_slide, rgb in read_tissue(slide, area, mpp):
         x, y = round(to_slide.c / step) - x0, round(to_slide.f / step) - y0
         rgb = np.where(rasterize([shown], to_slide, len(rgb), len(rgb))[..., None], rgb, _GLASS)
         target = canvas[max(y, 0) : y + len(rgb), max(x, 0) : x + len(rgb)]

@@ -1,17 +1,22 @@
 """What is stored for each slide and for a cohort. Nothing here needs torch."""
 
+from macn.results.books import Books, books_lock
 from macn.results.cohort import check_cohort_tables, write_cohort_tables
-from macn.results.folder import ResultFolder, assign_folders
-from macn.results.stored import load_decisions, load_findings, review_digest, save_decisions, save_findings
+from macn.results.entry import read_entry
+from macn.results.folder import ResultFolder
+from macn.results.stored import StoredReview, load_findings, load_review, review_digest, save_findings, save_review
 
 __all__ = [
+    "Books",
     "ResultFolder",
-    "assign_folders",
+    "StoredReview",
+    "books_lock",
     "check_cohort_tables",
-    "load_decisions",
     "load_findings",
+    "load_review",
+    "read_entry",
     "review_digest",
-    "save_decisions",
     "save_findings",
+    "save_review",
     "write_cohort_tables",
 ]

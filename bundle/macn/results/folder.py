@@ -1,9 +1,8 @@
-"""One slide's result folder: whose it is, whether it is finished, and which files in it are ours to replace."""
+"""One slide's result folder: whether it is finished, and which files in it are ours to replace."""
 
-import hashlib
 import json
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,8 @@ from macn.files import atomic, sha256, write_json
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+FILES, FINDINGS, REVIEW = ".macn.json", ".findings.json.gz", "review.json"
 
 Writer = Callable[[Path], object]
 
@@ -22,35 +22,19 @@ Writer = Callable[[Path], object]
 class ResultFolder:
     """`summary.json` is written last, so a folder without it is unfinished.
 
-    `.macn.json` names the slide that the folder belongs to, and the hash of each file that MACN put there.
+    `.macn.json` has the hash of each file that MACN put there.
     """
 
     path: Path
 
     @property
     def summary(self) -> dict[str, Any] | None:
-        return self._read("summary.json")
+        return self.read("summary.json")
 
     @property
-    def owner(self) -> str | None:
-        """The fingerprint of the slide that has claimed this folder."""
-        return self._record.get("fingerprint")
-
-    @property
-    def slide_path(self) -> str | None:
-        """Where the slide last was. Paths can name patients, so this is in no file that gets passed on."""
-        return self._record.get("slide_path")
-
-    @property
-    def patient(self) -> str | None:
-        return self._record.get("patient")
-
-    def claim(self, fingerprint: str, slide_path: Path, patient: str | None = None) -> None:
-        if self.owner not in (None, fingerprint):
-            raise OutputError(f"{self.path}: has just been taken for another slide of this name. Run again.")
-        owner = {"fingerprint": fingerprint, "slide_path": str(slide_path), "patient": patient or self.patient}
-        if (record := {**self._record, "format_version": FORMAT_VERSION, **owner}) != self._record:
-            write_json(self.path / ".macn.json", record)
+    def holds_work(self) -> bool:
+        """Whether there is a result or a review here, which no other slide may have."""
+        return self.summary is not None or any((self.path / name).exists() for name in (FINDINGS, REVIEW))
 
     def is_finished(self, key: str) -> bool:
         """Whether a whole result of the model and settings behind `key` is here."""
@@ -58,7 +42,7 @@ class ResultFolder:
         return (
             summary is not None
             and summary.get("key") == key
-            and all((self.path / name).exists() for name in self._record.get("files", {}))
+            and all((self.path / name).exists() for name in (FINDINGS, *self._record.get("files", {})))
         )
 
     def journal(self, key: str) -> Path:
@@ -101,13 +85,16 @@ class ResultFolder:
 
     def _remember(self, name: str, digests: list[str]) -> None:
         files = {**self._record.get("files", {}), name: digests}
-        write_json(self.path / ".macn.json", {**self._record, "files": {k: v for k, v in files.items() if v}})
+        write_json(
+            self.path / FILES, {"format_version": FORMAT_VERSION, "files": {k: v for k, v in files.items() if v}}
+        )
 
     @property
     def _record(self) -> dict[str, Any]:
-        return self._read(".macn.json") or {}
+        return self.read(FILES) or {}
 
-    def _read(self, name: str) -> dict[str, Any] | None:
+    def read(self, name: str) -> dict[str, Any] | None:
+        """One of our JSON files, or None if it is missing or is not ours."""
         try:
             content = json.loads((self.path / name).read_bytes())
         except (FileNotFoundError, NotADirectoryError, PermissionError, ValueError):
@@ -117,22 +104,3 @@ class ResultFolder:
         if content["format_version"] > FORMAT_VERSION:
             raise OutputError(f"{self.path / name}: written by a newer MACN. Upgrade MACN, or choose another folder.")
         return content
-
-
-def assign_folders(out: Path, slides: Sequence[tuple[Path, str]]) -> list[ResultFolder]:
-    """A folder for each (path, fingerprint): the slide's stem or, if another slide has that, the stem and a hash.
-
-    Processes that are given the same slides choose the same folders, whichever of them has begun.
-    """
-    taken: set[str] = set()
-    folders = []
-    for path, fingerprint in slides:
-        stem = path.stem.strip(". ") or "slide"
-        place = hashlib.sha256(f"{path.resolve()}{fingerprint}".encode()).hexdigest()
-        choices = [ResultFolder(out / name) for name in (stem, f"{stem}-{fingerprint[:8]}", f"{stem}-{place[:8]}")]
-        # Letter case aside, for file systems that ignore it.
-        free = [folder for folder in choices if folder.path.name.casefold() not in taken]
-        own = [folder for folder in free if folder.owner == fingerprint]
-        folders.append(own[0] if own else next(folder for folder in free if folder.owner is None))
-        taken.add(folders[-1].path.name.casefold())
-    return folders

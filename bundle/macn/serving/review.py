@@ -11,7 +11,6 @@ from fastapi import Body, FastAPI, Query
 from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, Response
 
 from macn.analysis.review import Item
-from macn.files import exclusive
 from macn.report import render
 from macn.report.pictures import Outlines, View
 from macn.serving.local import explain_errors, serve_locally
@@ -26,22 +25,21 @@ _DETAIL_UM = {"duct": 100, "tract": 200}
 def review(result: str | Path, slide: str | Path | None = None, port: int = 0, browser: bool = True) -> None:
     """Serve the review of one slide's result until Ctrl+C, then update its files."""
     folder = result_folder(result)
-    with exclusive(folder.path):
-        session = Review(folder, slide)
+    session = Review(folder, slide)
+    session.publish()
+    # Other users of this machine can reach loopback too, but can't guess the address.
+    root, secret = FastAPI(openapi_url=None), secrets.token_urlsafe(12)
+    root.mount(f"/{secret}", review_app(session))
+
+    def ready(address: str) -> None:
+        print(f"Review at {address}/{secret}/ and end with Ctrl+C.", flush=True)
+        if browser:
+            webbrowser.open(f"{address}/{secret}/")
+
+    try:
+        serve_locally(root, port, ready)
+    finally:
         session.publish()
-        # Other users of this machine can reach loopback too, but can't guess the address.
-        root, secret = FastAPI(openapi_url=None), secrets.token_urlsafe(12)
-        root.mount(f"/{secret}", review_app(session))
-
-        def ready(address: str) -> None:
-            print(f"Review at {address}/{secret}/ and end with Ctrl+C.", flush=True)
-            if browser:
-                webbrowser.open(f"{address}/{secret}/")
-
-        try:
-            serve_locally(root, port, ready)
-        finally:
-            session.publish()
     log.info("Updated %s.", folder.path / "report.html")
 
 
@@ -53,7 +51,7 @@ def review_app(session: Review) -> FastAPI:
         assessment = session.assessment
         queue = [{"name": item.name, "kind": item.kind, "verdict": item.verdict} for item in assessment.queue()]
         return JSONResponse(
-            {"measurements": assessment.measurements, "statement": assessment.statement, "queue": queue, **more}
+            {"measurements": asdict(assessment.measurements), "statement": assessment.statement, "queue": queue, **more}
         )
 
     @app.get("/")

@@ -19,7 +19,7 @@ _INK_REACH_UM = 800
 
 _MAX_LINE_WIDTH_UM, _MIN_LINE_LENGTH_UM = 200, 600
 _SPECK_UM, _GREY_SPECK_UM = 40, 300
-# A floater has under a fiftieth of the largest piece's area. It is below one of these areas, and that far from the rest.
+# A floater has under this share of the largest piece's area. It is below one of the areas, and that far from the rest.
 _FLOATER_SHARE = 0.02
 _FLOATERS_UM2_AND_UM = ((50_000, 300), (250_000, 1500))
 

@@ -76,7 +76,7 @@ def _plain_scene(tiff: TiffFile) -> Scene:
     by_shape: dict[tuple[int, ...], list[TiffPage]] = {}
     for page in pages:
         by_shape.setdefault(page.shaped, []).append(page)
-    planes = []
+    planes: list[list[Image]] = []
     for index, base in enumerate(by_shape[largest.shaped]):
         others = [alike[min(index, len(alike) - 1)] for alike in by_shape.values()]
         planes.append([(page,) for page in _pyramid(base, others)])

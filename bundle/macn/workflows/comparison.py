@@ -13,6 +13,7 @@ import torch
 from macn.classes import main_class
 from macn.data import data_fingerprint, load_cases
 from macn.engine import runs as tracked
+from macn.engine import store
 from macn.engine.comparison_figures import draw_intervals, draw_predictions
 from macn.engine.scoring import flat_scores
 from macn.errors import ConfigError, MacnError
@@ -55,14 +56,16 @@ def compare(
     first = next(iter(scores.values()))
     result = {"format_version": FORMAT_VERSION, "data": first["data"], "unit": resampling_unit(first), "rows": rows}
     if out is not None:
-        _write(Path(out), result, first["source"], {row["method"]: models[row["method"]] for row in rows})
+        # A tracking server is not told where the manifest is.
+        source = {**first["source"], "manifest": manifest or first["source"]["manifest"]}
+        _write(Path(out), result, source, {row["method"]: models[row["method"]] for row in rows})
     return result
 
 
 def _on_the_same_data(
     runs: Sequence[tracked.ScoredRun], manifest: str | Path | None, skip_others: bool
 ) -> dict[str, dict[str, Any]]:
-    wanted, scores = manifest and str(Path(manifest).resolve()), {}
+    wanted, scores = manifest and store.shown(Path(manifest).resolve()), {}
     for run in runs:
         if fitting := [result for result in run.evaluations if wanted in (None, result["source"]["manifest"])]:
             scores[run.id] = fitting[-1]

@@ -1,24 +1,34 @@
 """One reviewer's work on one slide's result."""
 
-import logging
 import threading
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import shapely
 
 from macn.analysis.assessment import assess
-from macn.analysis.ducts import measure_duct
+from macn.analysis.findings import Findings
+from macn.analysis.pieces import SectionChoice
 from macn.analysis.review import VERDICTS, Decision, Item
 from macn.annotations import DUCT, Shape
 from macn.errors import ConfigError, OutputError, SlideError
-from macn.results import ResultFolder, load_decisions, load_findings, save_decisions, write_cohort_tables
-from macn.results.stored import FINDINGS
+from macn.files import exclusive
+from macn.results import (
+    ResultFolder,
+    StoredReview,
+    books_lock,
+    load_findings,
+    load_review,
+    save_review,
+    write_cohort_tables,
+)
+from macn.results.entry import Entry, read_entry, write_entry
+from macn.results.folder import FINDINGS
 from macn.slides import fingerprint, open_slide
 from macn.workflows.publishing import is_published, publish
-
-log = logging.getLogger(__name__)
 
 _RADIUS_UM = (2, 500)
 
@@ -35,23 +45,27 @@ def result_folder(path: str | Path) -> ResultFolder:
 
 
 class Review:
-    """Each change is on disk before it counts. The caller holds the folder's lock.
+    """Each change is on disk before it counts. Other reviews and segmentations of the slide may run meanwhile.
 
     Args:
         slide: where the slide is now, if it has moved since it was segmented.
     """
 
     def __init__(self, folder: ResultFolder, slide: str | Path | None = None) -> None:
-        stored = load_findings(folder)
-        assert stored is not None
-        self.folder, (self.findings, self.provenance) = folder, stored
-        path = Path(slide or folder.slide_path or "")
-        if not path.is_file() or (identity := fingerprint(path)) != folder.owner:
+        self.folder, self.out = folder, folder.path.parent
+        self.findings, self.provenance = self._stored_findings()
+        self.identity = self.provenance["slide"]["fingerprint"]
+        entry = read_entry(folder) or Entry(self.identity)
+        path = Path(slide or entry.slide_path or self.provenance["slide"]["name"])
+        if not path.is_file() or fingerprint(path) != self.identity:
             raise SlideError(f"{path}: is missing, or not the slide of this result. Give that slide with --slide.")
         self.slide = open_slide(path, self.findings.mpp)
-        folder.claim(identity, self.slide.path)
-        self.decisions = load_decisions(folder)
-        self.assessment = assess(self.findings, self.decisions)
+        with books_lock(self.out):
+            write_entry(
+                folder, replace(read_entry(folder) or entry, slide_path=str(self.slide.path), is_replaced=False)
+            )
+        stored = load_review(folder)
+        self.assessment = assess(self.findings, stored.decisions, stored.sections)
         self._lock = threading.RLock()
 
     def item(self, name: str) -> Item:
@@ -77,28 +91,55 @@ class Review:
                 if item.kind == "duct" and item.shape.geometry.contains(centre):
                     return self.decide(item.name, "accepted")
             circle = centre.buffer(min(max(radius_um, _RADIUS_UM[0]), _RADIUS_UM[1]) / self.slide.mpp, quad_segs=6)
-            self._record(Decision("duct", "accepted", measure_duct(Shape(DUCT, circle), self.slide.mpp), drawn=True))
+            self._record(Decision("duct", "accepted", Shape(DUCT, circle), drawn=True))
 
     def undo(self) -> str | None:
         """Take back the last decision, and return the name of what it was about, unless that is gone with it."""
         with self._lock:
-            if not self.decisions:
-                return None
-            undone = self.decisions[-1].shape.geometry
-            self._store(self.decisions[:-1])
-            return next((item.name for item in self.assessment.items if item.shape.geometry == undone), None)
+            before = self._change(lambda review: replace(review, decisions=review.decisions[:-1]))
+            undone = [decision.shape.geometry for decision in before.decisions[-1:]]
+            return next((item.name for item in self.assessment.items if item.shape.geometry in undone), None)
+
+    def use_section(self, number: int) -> None:
+        """Make another section the one that is counted."""
+        sections = self.assessment.sections
+        if not 1 <= number <= len(sections) or not sections[number - 1].pieces:
+            raise ConfigError(f"There is no section {number}. This slide has {len(sections)}.")
+        point = max(sections[number - 1].pieces, key=lambda piece: piece.area_mm2).point
+        self._change(lambda review: replace(review, sections=replace(review.sections, headline=point)))
+
+    def group_pieces(self, groups: Sequence[Sequence[str]]) -> None:
+        """Make a section of each group of pieces, given by their letters. With no groups, forget any earlier ones."""
+        points = {piece.name: piece.point for piece in self.findings.pieces}
+        named = [list(points) if list(group) == ["all"] else [name.upper() for name in group] for group in groups]
+        if named and sorted(name for group in named for name in group) != sorted(points):
+            raise ConfigError(f"--group: name each of the pieces {', '.join(points)} once, or give `all`.")
+        choice = SectionChoice([[points[name] for name in group] for group in named])
+        self._change(lambda review: replace(review, sections=choice))
 
     def publish(self) -> None:
-        """Bring the report, the outlines and the cohort's tables up to date."""
-        with self._lock:
-            if not is_published(self.folder, self.provenance["key"]):
-                publish(self.folder, self.slide, self.findings, self.provenance)
-            write_cohort_tables(self.folder.path.parent)
+        """Bring the report, the outlines and the cohort's tables up to date, with whatever findings are stored now."""
+        with self._lock, exclusive(self.folder.path, wait=True):
+            findings, provenance = self._stored_findings()
+            if not is_published(self.folder, provenance["key"]):
+                publish(self.folder, open_slide(self.slide.path, findings.mpp), findings, provenance)
+        write_cohort_tables(self.out)
+
+    def _stored_findings(self) -> tuple[Findings, dict[str, Any]]:
+        if stored := load_findings(self.folder):
+            return stored
+        raise OutputError(f"{self.folder.path}: has lost its findings. Segment the slide again; its review is kept.")
 
     def _record(self, decision: Decision) -> None:
-        self._store([*self.decisions, replace(decision, time=datetime.now(UTC).isoformat(timespec="seconds"))])
+        dated = replace(decision, time=datetime.now(UTC).isoformat(timespec="seconds"))
+        self._change(lambda review: replace(review, decisions=[*review.decisions, dated]))
 
-    def _store(self, decisions: list[Decision]) -> None:
-        assessment = assess(self.findings, decisions)
-        save_decisions(self.folder, decisions)
-        self.decisions, self.assessment = decisions, assessment
+    def _change(self, changed: Callable[[StoredReview], StoredReview]) -> StoredReview:
+        """Change the review as it is on disk, and return what it was before."""
+        with self._lock, books_lock(self.out):
+            before = load_review(self.folder)
+            review = changed(before)
+            assessment = assess(self.findings, review.decisions, review.sections)
+            save_review(self.folder, review, self.identity)
+            self.assessment = assessment
+        return before

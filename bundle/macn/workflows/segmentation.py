@@ -2,17 +2,21 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from macn import distributed
-from macn.data.manifest import read_manifest
-from macn.errors import CohortError, ConfigError, MacnError, SlideError
-from macn.results import ResultFolder, assign_folders, check_cohort_tables, write_cohort_tables
-from macn.slides import fingerprint, open_slide, slide_key
+from macn.data.manifest import Row, normal_split, read_manifest
+from macn.errors import BusyError, CohortError, ConfigError, MacnError, OutputError, SlideError
+from macn.files import exclusive
+from macn.results import Books, ResultFolder, books_lock, check_cohort_tables, write_cohort_tables
+from macn.results.books import without_folders
+from macn.results.cohort import users_columns
+from macn.slides import UNREADABLE_FORMATS, fingerprint, slide_key
 from macn.workflows import bundle
-from macn.workflows.slide_result import SlideAnalyser
+from macn.workflows.slide_result import Job, SlideAnalyser
 
 log = logging.getLogger(__name__)
 
@@ -42,14 +46,6 @@ def report_labels(
     return Cohort(list_slides(slides, mpp, annotations or True), SlideAnalyser(None, **options), out).run()
 
 
-@dataclass(frozen=True)
-class Job:
-    path: Path
-    mpp: float | None
-    labels: Path | None = None
-    patient: str | None = None
-
-
 def list_slides(slides: Sources | None, mpp: float | None = None, labels: str | Path | bool | None = None) -> list[Job]:
     """Each slide once, in the order given.
 
@@ -60,11 +56,12 @@ def list_slides(slides: Sources | None, mpp: float | None = None, labels: str | 
         raise ConfigError("slides: not set. Give a slide, a folder of slides or a manifest: --slides PATH.")
     jobs: dict[str, Job] = {}
     for path in _paths(slides):
-        listed = path.is_dir() or path.suffix.lower() in (".csv", ".tsv", ".txt", ".json", ".xlsx")
+        is_folder = path.is_dir() and path.suffix.lower() not in UNREADABLE_FORMATS
+        listed = is_folder or path.suffix.lower() in (".csv", ".tsv", ".txt", ".json", ".xlsx")
         rows = read_manifest(path) if listed else []
-        found = [Job(row.slide, row.mpp or mpp, row.annotations if labels else None, row.patient) for row in rows]
-        for job in found if listed else [Job(path, mpp)]:
-            jobs.setdefault(slide_key(job.path), job)
+        for job in [_job_of(row, mpp, bool(labels)) for row in rows] if listed else [Job(path, mpp)]:
+            key = slide_key(job.path)
+            jobs[key] = _joined(jobs[key], job) if key in jobs else job
     if not isinstance(labels, str | Path):
         return list(jobs.values())
     if len(jobs) != 1:
@@ -77,45 +74,89 @@ class Cohort:
 
     def __init__(self, jobs: Sequence[Job], analyser: SlideAnalyser, output_dir: str | Path) -> None:
         self.jobs, self.analyser, self.out = jobs, analyser, Path(str(output_dir))
+        self.books = Books(self.out)
 
     def run(self) -> list[Path]:
-        check_cohort_tables(self.out)
-        readable, missing = [], []
-        for job in self.jobs:
-            try:
-                readable.append((job, fingerprint(job.path)))
-            except SlideError as error:
-                missing.append({"slide": job.path.name, "folder": None, "error": str(error)})
-        folders = assign_folders(self.out, [(job.path, identity) for job, identity in readable])
-        mine = distributed.my_share(list(zip(readable, folders, strict=True)))
-        outcomes = [self._attempt(job, identity, folder) for (job, identity), folder in mine]
-        failures = missing + distributed.gather([outcome for outcome in outcomes if outcome])
-        if distributed.rank() == 0 and (self.out.is_dir() or len(self.jobs) > 1):
-            self.out.mkdir(parents=True, exist_ok=True)
-            log.info("Wrote %s.", write_cohort_tables(self.out, failures))
+        if len(self.jobs) == 1 and not self.out.exists():
+            self._check_only_slide()
+        with books_lock(self.out):
+            check_cohort_tables(self.out)
+        mine = distributed.my_share(list(enumerate(self.jobs, 1)))
+        outcomes = {number: self._attempt(number, job, wait=False) for number, job in mine}
+        # What another run was busy with is most likely finished by now.
+        finished = [(number, outcomes[number] or self._attempt(number, job, wait=True)) for number, job in mine]
+        everyones = [outcome for _, outcome in sorted(distributed.gather(finished), key=lambda pair: pair[0])]
+        if distributed.rank() == 0:
+            log.info("Wrote %s.", write_cohort_tables(self.out))
         # Nobody leaves before the table is written: torchrun ends all processes when one exits with an error.
         distributed.barrier()
-        if failures:
+        if failures := [outcome for outcome in everyones if isinstance(outcome, str)]:
             count = f"{len(failures)} of {len(self.jobs)} slides failed:\n" if len(self.jobs) > 1 else ""
-            raise CohortError(count + "\n".join(str(failure["error"]) for failure in failures))
-        return [folder.path for folder in folders]
+            raise CohortError(count + "\n".join(failures))
+        return [outcome for outcome in everyones if isinstance(outcome, Path)]
 
-    def _attempt(self, job: Job, identity: str, folder: ResultFolder) -> dict[str, Any] | None:
+    def _check_only_slide(self) -> None:
+        """A mistyped name must leave no folder behind."""
         try:
-            worked = self.analyser(open_slide(job.path, job.mpp), identity, folder, job.labels, job.patient)
+            fingerprint(self.jobs[0].path)
+        except SlideError as error:
+            raise CohortError(str(error)) from error
+
+    def _attempt(self, number: int, job: Job, wait: bool) -> Path | str | None:
+        """The slide's folder, or why it failed, or None if another process is at work on it."""
+        folder = None
+        try:
+            # Only now, as the slide may have been still arriving when the run began.
+            identity = fingerprint(job.path)
+            folder = self.books.claim(job.path, identity, job.columns)
+            with exclusive(folder.path, wait):
+                log.info("%s: slide %d of %d.", job.path.name, number, len(self.jobs))
+                had_work = self.analyser(job, identity, folder)
+                self.books.record(folder, failure=None)
+                _log_result(job, folder, had_work)
+        except BusyError:
+            log.info("%s: another run is at work on it; it comes last.", job.path.name)
+            return None
         except Exception as error:  # Whatever one slide raises, the night's other slides must still be done.
-            message = str(error) if isinstance(error, MacnError) else f"{job.path}: {error!r}"
-            if len(self.jobs) > 1:
-                log.warning("%s: failed; going on.", job.path.name, exc_info=not isinstance(error, MacnError))
-            return {"slide": job.path.name, "folder": folder.path.name, "error": message}
-        summary = folder.summary or {}
-        state = "" if worked else " (already finished)"
-        measured = summary["measurements"]
-        tracts = "" if measured["tracts"] is None else f" and {measured['tracts']} portal tracts"
-        log.info("%s: %d ducts%s, in %s%s.", job.path.name, measured["ducts"], tracts, folder.path, state)
-        for notice in summary["notices"]:
-            log.warning("  %s", notice)
-        return None
+            return self._failed(job, folder, error)
+        return folder.path
+
+    def _failed(self, job: Job, folder: ResultFolder | None, error: Exception) -> str:
+        message = str(error) if isinstance(error, MacnError) else f"{job.path}: {error!r}"
+        if len(self.jobs) > 1:
+            log.warning("%s: failed; going on.", job.path.name, exc_info=not isinstance(error, MacnError))
+        # On a full disk this fails too, and the message says why.
+        with suppress(OutputError):
+            folder = folder or self.books.claim(job.path, None, job.columns)
+            self.books.record(folder, without_folders(message, job.path, job.labels, folder.path))
+        return message
+
+
+def _log_result(job: Job, folder: ResultFolder, had_work: bool) -> None:
+    summary = folder.summary or {}
+    measured = summary["measurements"]
+    counts = f"{measured['ducts']} ducts"
+    if measured["tracts"] is not None:
+        counts += f" and {measured['tracts']} portal tracts"
+    if measured["sections"] > 1:
+        counts += f" in section {measured['section']} of {measured['sections']}"
+    state = "" if had_work else " (already finished)"
+    log.info("%s: %s%s. The report is %s", job.path.name, counts, state, folder.path / "report.html")
+    for notice in summary["notices"]:
+        log.warning("  %s", notice)
+
+
+def _job_of(row: Row, mpp: float | None, with_labels: bool) -> Job:
+    labels = row.annotations if with_labels else None
+    return Job(row.slide, row.mpp or mpp, labels, row.stain, users_columns(row.columns))
+
+
+def _joined(first: Job, again: Job) -> Job:
+    """A slide that is listed twice. What either listing says of it is kept, and a held-out slide stays held out."""
+    columns = {**again.columns, **{name: value for name, value in first.columns.items() if value}}
+    if again.columns.get("split") and normal_split(again.columns["split"]) == "test":
+        columns["split"] = again.columns["split"]
+    return Job(first.path, first.mpp or again.mpp, first.labels or again.labels, first.stain or again.stain, columns)
 
 
 def _paths(slides: Sources) -> list[Path]:

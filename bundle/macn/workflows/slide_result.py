@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -12,17 +13,19 @@ import shapely
 
 import macn
 from macn.analysis.appearance import is_unfamiliar, unfamiliarity
-from macn.analysis.findings import STAINS, Findings, gather_findings
-from macn.annotations import DUCT, IGNORE, TRACT, VEIN, Annotations, Shape, label_key
-from macn.classes import KNOWN_CLASSES
-from macn.data.manifest import read_slide_annotations
-from macn.data.manifest_checks import outside
-from macn.errors import AnnotationError, ConfigError, did_you_mean
-from macn.files import exclusive, sha256
+from macn.analysis.fibrosis import STAINS, with_fibrosis
+from macn.analysis.findings import Findings, gather_findings
+from macn.analysis.nuclei import scale_notice
+from macn.annotations import DUCT, IGNORE, KNOWN_CLASSES, TRACT, VEIN, Annotations, Shape, label_key
+from macn.errors import AnnotationError, ConfigError, DamagedError, SlideError, did_you_mean
+from macn.files import sha256
 from macn.inference import ObjectFinder, SlideInferer
 from macn.results import ResultFolder, load_findings, save_findings
-from macn.slides import Slide
+from macn.slides import Slide, find_specimen, fingerprint, open_slide
+from macn.workflows.given_labels import missing_ducts_notice, read_given, unknown_classes_notice
 from macn.workflows.publishing import EXTRA_FORMATS, is_published, publish
+
+log = logging.getLogger(__name__)
 
 UNFAMILIAR = (
     "This slide looks unlike the model's training tissue, so ducts may be missed. Check the outlines, "
@@ -30,8 +33,19 @@ UNFAMILIAR = (
 )
 
 
+@dataclass(frozen=True)
+class Job:
+    """A slide, and what its user has said of it. `columns` go into the cohort's tables."""
+
+    path: Path
+    mpp: float | None
+    labels: Path | None = None
+    stain: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+
+
 class SlideAnalyser:
-    """Writes a slide's result, unless it is already there; an interrupted slide goes on from its last tile.
+    """Writes a slide's result. Of outlines, fibrosis and files, each is redone only if its own inputs have changed.
 
     Args:
         inferer: finds the ducts. Without one, they come from each slide's label file.
@@ -53,74 +67,79 @@ class SlideAnalyser:
             raise ConfigError(f"stain: there is no '{stain}'. Give one of {', '.join(STAINS)}.")
         if inferer and inferer.model.main_class in set(KNOWN_CLASSES) - {DUCT}:
             raise ConfigError(f"model: has no class '{DUCT}', so it can't count ducts. Train it with that class too.")
-        self.inferer, self.stain, self.label_map = inferer, stain, dict(label_map or {})
-        self.settings = {"formats": sorted(set(formats)), "stain": stain, "label_map": self.label_map}
+        self.inferer, self.formats, self.stain = inferer, sorted(set(formats)), stain
+        self.label_map = dict(label_map or {})
 
-    def __call__(
-        self, slide: Slide, fingerprint: str, folder: ResultFolder, labels: Path | None, patient: str | None
-    ) -> bool:
-        """Return whether there was anything to do. With a model, `labels` gives tracts, veins and doubtful areas."""
-        given = self._given(slide, labels)
-        provenance = self._provenance(labels)
-        key = hashlib.sha256(json.dumps([provenance, slide.mpp, fingerprint]).encode()).hexdigest()[:16]
-        with exclusive(folder.path):
-            folder.claim(fingerprint, slide.path, patient)
-            if unfinished := not is_published(folder, key):
-                stored = load_findings(folder)
-                if stored is None or stored[1]["key"] != key:
-                    findings, remarks = self._find(slide, given, folder.journal(key))
-                    finished = datetime.now(UTC).isoformat(timespec="seconds")
-                    described = {"key": key, "slide": _describe(slide, fingerprint), "finished": finished}
-                    stored = findings, {**remarks, **described, **provenance}
-                    save_findings(folder, *stored)
-                publish(folder, slide, *stored)
-            folder.drop_journals()
-        return unfinished
+    def __call__(self, job: Job, identity: str, folder: ResultFolder) -> bool:
+        """Return whether there was anything to do. The caller holds the folder's lock.
+
+        With a model, the job's labels give tracts, veins and doubtful areas. `identity` is the slide's fingerprint.
+        """
+        slide, stain = open_slide(job.path, job.mpp), job.stain or self.stain
+        given = self._given(slide, job.labels)
+        provenance = self._provenance(job.labels)
+        outlines_key = _key_of(provenance, slide.mpp, identity)
+        provenance["settings"] |= {"formats": self.formats, "stain": stain}
+        key = _key_of(provenance, outlines_key, slide.path.name)
+        provenance |= {"key": key, "outlines_key": outlines_key, "slide": _describe(slide, identity)}
+        if has_work := not is_published(folder, key):
+            stored = _stored(folder, outlines_key)
+            findings, earlier = stored or self._find(slide, given, folder.journal(outlines_key))
+            if earlier.get("settings", {}).get("stain") != stain:
+                findings = with_fibrosis(findings, slide, stain)
+            if fingerprint(slide.path) != identity:
+                raise SlideError(f"{slide.path}: changed while it was read. Run again when its copy has ended.")
+            save_findings(folder, findings, earlier | provenance)
+            publish(folder, slide, findings, earlier | provenance)
+        folder.drop_journals()
+        return has_work
 
     def _given(self, slide: Slide, labels: Path | None) -> Annotations | None:
-        if labels is None:
-            if self.inferer is None:
-                raise AnnotationError(f"{slide.path}: has no label file. Give one with --annotations.")
-            return None
-        given = read_slide_annotations(labels, slide).renamed(self.label_map)
-        wanted = [TRACT] if self.inferer else [DUCT, TRACT]
-        if not any(map(given.of, wanted)):
-            raise AnnotationError(
-                f"{labels}: has no '{' or '.join(wanted)}'; found {', '.join(given.summary()) or 'no shapes'}. "
-                "Rename classes with `label_map`."
-            )
-        if problem := outside(labels, given, slide):
-            raise AnnotationError(problem)
-        return given
+        if labels is not None:
+            return read_given(labels, slide, self.label_map, [TRACT] if self.inferer else [DUCT, TRACT])
+        if self.inferer is None:
+            raise AnnotationError(f"{slide.path}: has no label file. Give one with --annotations.")
+        return None
 
     def _find(self, slide: Slide, given: Annotations | None, journal: Path) -> tuple[Findings, dict[str, Any]]:
-        if self.inferer is None:
+        """The outlines, and what is to be said of them."""
+        if self.inferer:
+            findings, remarks = self._by_model(self.inferer, slide, given, journal)
+        else:
             assert given is not None
-            return gather_findings(slide, given.shapes, bool(given.of(TRACT)), self.stain), {"notices": []}
-        model, tissue = self.inferer.model, self.inferer.tissue(slide)
+            missing_ducts = missing_ducts_notice(given)
+            findings = gather_findings(slide, given.shapes, bool(given.of(TRACT)), ducts_sought=not missing_ducts)
+            remarks = {"notices": [missing_ducts]}
+        notices = [scale_notice(slide, find_specimen(slide).outline), *remarks["notices"]]
+        notices += [unknown_classes_notice(given)] if given else []
+        finished = datetime.now(UTC).isoformat(timespec="seconds")
+        return findings, {**remarks, "notices": [notice for notice in notices if notice], "finished": finished}
+
+    def _by_model(
+        self, inferer: SlideInferer, slide: Slide, given: Annotations | None, journal: Path
+    ) -> tuple[Findings, dict[str, Any]]:
+        model, tissue = inferer.model, find_specimen(slide).with_margin
         tracts = given.of(TRACT) if given else None
-        prediction = self.inferer(slide, tissue, journal=journal, tracts=tracts and shapely.union_all(tracts))
+        prediction = inferer(slide, tissue, journal=journal, tracts=tracts and shapely.union_all(tracts))
         shapes = ObjectFinder(prediction, model, tracts).structures()
         prediction.close()
         for name in (TRACT, VEIN, IGNORE):
             if outlines := given and given.of(name):
                 shapes = [shape for shape in shapes if label_key(shape.label) != label_key(name)]
                 shapes += [Shape(name, outline) for outline in outlines]
-        tracts_sought = given is not None or TRACT in model.all_rules
         distance = unfamiliarity(model.appearance, slide, tissue)
-        notices = [*model.notices, *([UNFAMILIAR] if is_unfamiliar(distance) else [])]
-        return gather_findings(slide, shapes, tracts_sought, self.stain), {
-            "notices": notices,
+        return gather_findings(slide, shapes, tracts_sought=given is not None or TRACT in model.all_rules), {
+            "notices": [*model.notices, *([UNFAMILIAR] if is_unfamiliar(distance) else [])],
             "unfamiliarity": distance,
-            "shortcuts": self.inferer.shortcuts_on(slide),
+            "shortcuts": inferer.shortcuts_on(slide),
         }
 
     def _provenance(self, labels: Path | None) -> dict[str, Any]:
-        """Everything but the slide that a result depends on."""
+        """Everything but the slide that the outlines depend on."""
         provenance: dict[str, Any] = {
             "model": None,
             "labels": labels and {"name": labels.name, "sha256": sha256(labels)},
-            "settings": self.settings,
+            "settings": {"label_map": self.label_map},
             "macn_version": macn.__version__,
         }
         if self.inferer:
@@ -128,8 +147,7 @@ class SlideAnalyser:
             kept = ("sha256", "network", "classes", "mpp", "tile_px", "halo_px", "threshold", "min_area_um2")
             provenance["model"] = {name: described[name] for name in kept}
             provenance["model"]["rules"] = {name: asdict(rule) for name, rule in self.inferer.model.all_rules.items()}
-            provenance["settings"] = {
-                **self.settings,
+            provenance["settings"] |= {
                 "mixed_precision": self.inferer.mixed_precision,
                 "runtime": self.inferer.runtime,
                 "shortcuts": described["shortcuts"],
@@ -138,6 +156,20 @@ class SlideAnalyser:
         return provenance
 
 
-def _describe(slide: Slide, fingerprint: str) -> dict[str, Any]:
+def _stored(folder: ResultFolder, outlines_key: str) -> tuple[Findings, dict[str, Any]] | None:
+    """The folder's findings, if they are whole and have the wanted outlines."""
+    try:
+        stored = load_findings(folder)
+    except DamagedError:
+        log.warning("%s: its stored findings are damaged, and are computed again.", folder.path)
+        return None
+    return stored if stored and stored[1].get("outlines_key") == outlines_key else None
+
+
+def _key_of(*inputs: Any) -> str:
+    return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:16]
+
+
+def _describe(slide: Slide, identity: str) -> dict[str, Any]:
     sizes = {name: getattr(slide, name) for name in ("width", "height", "mpp", "mpp_source", "origin", "backend")}
-    return {"name": slide.path.name, "fingerprint": fingerprint, **sizes}
+    return {"name": slide.path.name, "fingerprint": identity, **sizes}

@@ -21,12 +21,13 @@ if (frame) {
   svg.setAttribute("viewBox", [box.x, box.y - margin, box.width, box.height + 2 * margin].join(" "));
   const whole = [box.x, box.y, box.width, box.height];
   const perPixel = () => Math.max(box.width / svg.clientWidth, box.height / svg.clientHeight);
-  const tracts = svg.querySelectorAll("path.tract");
-  for (const tract of tracts.length <= 60 ? tracts : []) {
-    const { x, y, width, height } = tract.getBBox(), label = document.createElementNS(svg.namespaceURI, "text");
+  const few = selector => svg.querySelectorAll(selector).length <= 60 ? [...svg.querySelectorAll(selector)] : [];
+  const pieces = few("path.piece");
+  for (const outline of [...few("path.tract"), ...(pieces.length > 1 ? pieces : [])]) {
+    const { x, y, width, height } = outline.getBBox(), label = document.createElementNS(svg.namespaceURI, "text");
     const [left, top] = turned.hasAttribute("transform") ? [y + height / 2, -x - width] : [x + width / 2, y];
-    Object.entries({ x: left, y: top, dy: "-.35em" }).forEach(entry => label.setAttribute(...entry));
-    svg.appendChild(label).textContent = tract.dataset.name;
+    Object.entries({ x: left, y: top, dy: "-.35em", class: outline.classList[0] }).forEach(entry => label.setAttribute(...entry));
+    svg.appendChild(label).textContent = outline.dataset.name;
   }
   const rescale = () => {
     drawScale(frame.querySelector(".scale"), perPixel() * svg.clientWidth * mpp);
