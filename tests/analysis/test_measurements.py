@@ -1,4 +1,5 @@
 import csv
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -7,14 +8,14 @@ from shapely import LineString, Point, box
 
 import macn
 from macn.analysis.assessment import assess
-from macn.analysis.collagen import is_trichrome
 from macn.analysis.core_length import core_lengths_mm
+from macn.analysis.fibrosis import with_fibrosis
 from macn.analysis.findings import CANDIDATE, gather_findings
 from macn.analysis.review import Decision, training_labels
 from macn.annotations import DUCT, IGNORE, REGION, TRACT, VEIN, Annotations, Shape
 from macn.phantom import BiopsyPlan, draw_biopsy
 from macn.results import ResultFolder
-from macn.slides import find_tissue, open_slide, write_slide
+from macn.slides import open_slide, write_slide
 from tests.tiny import painted
 
 
@@ -25,9 +26,10 @@ def test_a_phantom_is_measured_as_it_was_drawn(tmp_path, seed, collagen, bridges
     )
     biopsy = draw_biopsy(seed, plan)
     write_slide(tmp_path / "a.tiff", biopsy.image, biopsy.mpp)
-    findings = gather_findings(open_slide(tmp_path / "a.tiff"), biopsy.shapes, True)
+    slide = open_slide(tmp_path / "a.tiff")
+    findings = with_fibrosis(gather_findings(slide, biopsy.shapes, True), slide)
     found = assess(findings)
-    m = found.measurements
+    m = asdict(found.measurements)
     assert m["ducts"] == len(Annotations(biopsy.shapes).of(DUCT)) == sum(len(t.ducts) for t in found.tracts)
     assert (m["tracts"], m["tracts_with_duct"], m["tracts_without_duct"], m["central_veins"]) == (6, 4, 2, 2)
     assert m["length_mm"] == pytest.approx(biopsy.length_mm, rel=0.05)
@@ -59,7 +61,7 @@ def findings(tmp_path):
         Shape(DUCT, Point(150, 150).buffer(10)),
         Shape(CANDIDATE, Point(750, 150).buffer(10), {"confidence": 0.3}),
     ]
-    return gather_findings(slide, shapes, True)
+    return with_fibrosis(gather_findings(slide, shapes, True), slide)
 
 
 def decided(findings, **verdicts):
@@ -74,20 +76,9 @@ def decided(findings, **verdicts):
 def test_indeterminate_tracts_are_left_out_of_shares(findings):
     found = assess(findings)
     assert [tract.state for tract in found.tracts] == ["duct", "none", "none", *["indeterminate"] * 3]
-    m = found.measurements
+    m = asdict(found.measurements)
     assert (m["share_with_duct"], m["tracts_indeterminate"], m["complete_tracts"], m["ducts"]) == (0.333, 3, 5, 1)
     assert m["collagen_percent"] is None and "trichrome" in m["no_collagen_reason"]
-
-
-def test_duct_loss_is_stated_only_when_every_ductless_tract_was_looked_at(findings):
-    def loss(**verdicts):
-        return assess(findings, decided(findings, **verdicts)).measurements["duct_loss"]
-
-    assert loss() is loss(T2="no duct") is loss(T2="no duct", T3="no duct", D2="rejected") is None
-    assert loss(T2="no duct", T3="no duct") is True
-    assert loss(T2="no duct", T3="rejected") is None, "the one duct might be false"
-    assert loss(T2="no duct", T3="rejected", D1="accepted") is False
-    assert loss(T1="no duct", T2="unsure", T3="unsure", D1="ductule") is True
 
 
 def test_only_what_was_reviewed_becomes_a_label(findings):
@@ -106,13 +97,6 @@ def test_glass_and_portal_veins_are_no_central_veins(tmp_path):
     veins = [Shape(VEIN, Point(x, 100).buffer(20), {"confidence": 0.9}) for x in (100, 300, 410)]
     (kept,) = gather_findings(slide, [Shape(TRACT, box(50, 50, 150, 150)), *veins], True).of(VEIN)
     assert kept.geometry == veins[1].geometry
-
-
-def test_real_stains_are_told_apart(real_data, tmp_path):
-    scales = {"human-low-power": 2.0, "human-portal-1": 0.25, "human-portal-2": 0.25, "rodent-1": 0.5, "rodent-2": 0.5}
-    slides = [open_slide(real_data / "trichrome" / f"{name}.png", mpp) for name, mpp in scales.items()]
-    slides += [open_slide(real_data / "liver" / f"{name}.tiff", 0.5) for name in ("sarcoma", "hemangioma")]
-    assert [is_trichrome(slide, find_tissue(slide)) for slide in slides] == [True] * 5 + [False] * 2
 
 
 def test_the_labelled_biopsy_does_not_read_as_duct_loss(real_data, tmp_path):

@@ -1,5 +1,6 @@
 """The files beside this one were written by MACN 0.1.0, from the drawn slide here and `settings.yaml`."""
 
+import gzip
 import json
 import shutil
 from pathlib import Path
@@ -8,13 +9,14 @@ import pytest
 import torch
 
 import macn
-from macn.analysis.assessment import assess
 from macn.annotations import read_annotations
 from macn.engine.migrations import migrated_evaluation
 from macn.engine.scoring import flat_scores
 from macn.metrics.bootstrap import resampled_iou
 from macn.networks import load_model, save_model
-from macn.results import ResultFolder, load_decisions, load_findings
+from macn.results import ResultFolder, read_entry
+from macn.slides import fingerprint
+from macn.workflows.review import Review
 
 HERE = Path(__file__).parent
 
@@ -55,8 +57,19 @@ def test_an_evaluation_can_still_be_ranked():
     assert resampled_iou([result]).mean() == pytest.approx(result["pixel"]["iou"])
 
 
-def test_a_reviewed_result_keeps_its_counts():
-    folder = ResultFolder(HERE / "result")
-    measured = assess(load_findings(folder)[0], load_decisions(folder)).measurements
-    counts = [measured[key] for key in ("ducts", "ductules", "tracts", "tracts_without_duct", "candidates_to_review")]
-    assert counts == [2, 1, 4, 2, 1]
+def test_a_reviewed_result_keeps_its_counts_and_takes_more_decisions(tmp_path):
+    folder = ResultFolder(shutil.copytree(HERE / "result", tmp_path / "slide"))
+    review = Review(folder, HERE / "slide.tiff")
+    review.publish()
+    measured = folder.summary["measurements"]
+    keys = ("ducts", "ductules", "tracts", "tracts_without_duct", "candidates_to_review", "sections", "tissue_mm2")
+    stored = json.loads(gzip.decompress((HERE / "result" / ".findings.json.gz").read_bytes()))
+    assert [measured[key] for key in keys] == [2, 1, 4, 2, 1, 1, stored["biopsy"]["tissue_mm2"]]
+    review.decide("1", "rejected")
+    assert Review(folder).assessment.measurements.ducts == 1
+
+
+def test_a_folder_keeps_its_slide_and_patient(tmp_path):
+    shutil.copy(HERE / "folder.json", tmp_path / ".macn.json")
+    entry = read_entry(ResultFolder(tmp_path))
+    assert (entry.fingerprint, entry.columns) == (fingerprint(HERE / "slide.tiff"), {"patient": "P1"})

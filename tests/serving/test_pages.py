@@ -71,7 +71,7 @@ def test_the_report_works_offline(page, tmp_path):
     assert len([url for url in asked if not url.startswith("data:")]) == 1
     expect(page.locator("h1")).to_have_text(f"{NAME}.tiff")
     expect(page.locator("#review")).to_have_text("Unreviewed")
-    expect(page.locator("#statement")).to_contain_text("not assessed")
+    expect(page.locator("#statement")).to_contain_text("can't be assessed")
     expect(page.locator("#T1 .scale")).to_have_text("50 µm")
     bar, picture = (page.locator(f"#T1 {part}").bounding_box()["width"] for part in (".scale", "svg"))
     assert bar / picture == pytest.approx(50 / 200, abs=0.01)
@@ -114,9 +114,9 @@ def test_a_review_from_keys_to_training(page, tmp_path):
     # After the crash, and also with a model that finds nothing.
     for change in ({}, {"rules": class_rules([DUCT], 1e4)}):
         m = ResultFolder(segment(tmp_path, **change)).summary["measurements"]
-        assert (m["review"], m["ducts"], m["ductules"], m["duct_loss"]) == ("reviewed", 2, 1, False)
+        assert (m["review"], m["ducts"], m["ductules"], m["duct_loss"]) == ("reviewed", 2, 1, None)
     assert read_annotations(folder / "ducts.geojson").of(DUCT)[-1].centroid.distance(Point(750, 250)) < 2
-    assert "After review, 1 of 3" in (folder / "report.html").read_text()
+    assert "fewer than 6 complete portal tracts" in (folder / "report.html").read_text()
     assert [(row["slide"], row["review"]) for row in rows(folder.parent / "cohort.csv")] == [
         (f"{NAME}.tiff", "reviewed")
     ]

@@ -91,7 +91,7 @@ def result(folder):
 
 def test_killed_segmentations(start, manifest, trained, tmp_path):
     slide = manifest.with_name("b3.tiff")
-    folders = kill_at_random(lambda out: start(macn.segment, slide, trained, out), tmp_path, "b3", "b3/.macn.json")
+    folders = kill_at_random(lambda out: start(macn.segment, slide, trained, out), tmp_path, "b3", "b3/.entry.json")
     expected, interrupted = result(next(folders) / "b3"), 0
     for out in folders:
         if (out / "b3" / "summary.json").exists():
@@ -101,7 +101,12 @@ def test_killed_segmentations(start, manifest, trained, tmp_path):
             assert all(undated(path) == expected[path.name] for path in (out / "b3").glob("[!.]*"))
         finish(start(macn.segment, slide, trained, out))
         assert result(out / "b3") == expected
-        assert {path.name for path in (out / "b3").glob(".*")} <= {".lock", ".macn.json", ".findings.json.gz"}
+        assert {path.name for path in (out / "b3").glob(".*")} <= {
+            ".lock",
+            ".macn.json",
+            ".entry.json",
+            ".findings.json.gz",
+        }
     assert interrupted
 
 

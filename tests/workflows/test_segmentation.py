@@ -46,7 +46,7 @@ def test_the_files_agree_with_each_other_and_the_slide(tmp_path):
     assert read_annotations(folder / "ducts.xml").of("Bile duct")[0].equals(duct)
     assert read_annotations(folder / "mask.nii.gz").of("Bile duct")[0].area * 4 == duct.area
     summary = json.loads((folder / "summary.json").read_text())
-    assert (summary["format_version"], summary["measurements"]["ducts"], summary["slide"]["mpp"]) == (1, 1, 0.5)
+    assert (summary["format_version"], summary["measurements"]["ducts"], summary["slide"]["mpp"]) == (2, 1, 0.5)
     assert str(tmp_path) not in json.dumps(summary)
 
 
@@ -85,7 +85,7 @@ def test_finished_slides_are_skipped_unless_model_settings_or_slide_differ(tmp_p
     (out / "a" / "mask.tiff").unlink()
     assert not worked() and (out / "a" / "mask.tiff").exists()
     slide_with(slide, 2)
-    assert worked() and sorted(row["ducts"] for row in rows(out / "cohort.csv")) == ["1", "2"]
+    assert worked() and [row["ducts"] for row in rows(out / "cohort.csv")] == ["", "2"]
 
 
 def test_two_slides_with_one_stem_never_share_a_folder(tmp_path):
@@ -119,7 +119,7 @@ def test_one_bad_slide_does_not_end_the_cohort(tmp_path):
     with slides[1].open("r+b") as file:
         file.seek(offset)
         file.write(bytes(length))
-    with pytest.raises(CohortError, match=r"(?s)2 of 4 slides.*gone.tiff.*b.tiff: the pixels between \(\d+, \d+\)"):
+    with pytest.raises(CohortError, match=r"(?s)2 of 4 slides.*b.tiff: the pixels between \(\d+, \d+\).*gone.tiff"):
         run([*slides, tmp_path / "gone.tiff"], tmp_path / "out")
     table = [(row["slide"], row["status"], row["ducts"]) for row in rows(tmp_path / "out" / "cohort.csv")]
     assert table == [

@@ -9,7 +9,7 @@ import macn
 from macn.analysis.assessment import assess
 from macn.annotations import KNOWN_CLASSES
 from macn.errors import OutputError
-from macn.results import ResultFolder, load_decisions, load_findings
+from macn.results import ResultFolder, load_findings, load_review
 from macn.workflows.models import STARTER, open_model
 from tests.tiny import disc, painted
 
@@ -38,15 +38,15 @@ def test_findings_and_a_review_open(tmp_path):
     (tmp_path / ".findings.json.gz").write_bytes(gzip.compress(json.dumps(FINDINGS).encode()))
     (tmp_path / "review.json").write_text(json.dumps(REVIEW))
     folder = ResultFolder(tmp_path)
-    measured = assess(load_findings(folder)[0], load_decisions(folder)).measurements
-    assert (measured["review"], measured["ducts"], measured["ductules"]) == ("reviewed", 0, 1)
+    measured = assess(load_findings(folder)[0], load_review(folder).decisions).measurements
+    assert (measured.review, measured.ducts, measured.ductules) == ("reviewed", 0, 1)
 
 
-@pytest.mark.parametrize(("text", "message"), [('{"format_version": 2}', "newer MACN"), ('{"format_', "damaged")])
+@pytest.mark.parametrize(("text", "message"), [('{"format_version": 3}', "newer MACN"), ('{"format_', "damaged")])
 def test_a_review_that_cannot_be_read_is_not_taken_for_none(tmp_path, text, message):
     (tmp_path / "review.json").write_text(text)
     with pytest.raises(OutputError, match=message):
-        load_decisions(ResultFolder(tmp_path))
+        load_review(ResultFolder(tmp_path))
 
 
 def test_the_starter_model_says_what_it_is_in_its_outputs(tmp_path):

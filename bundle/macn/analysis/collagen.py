@@ -6,19 +6,20 @@ import cv2
 import numpy as np
 import shapely
 from affine import Affine
-from shapely import Geometry
+from shapely import Geometry, Polygon, STRtree
 
 from macn.geometry import grid, merge, outline, rasterize, squares
 from macn.slides import Slide, Specimen, read_tissue
 from macn.slides.glass import whitened
-from macn.slides.masks import opened
+from macn.slides.masks import grown, opened
 from macn.stains import optical_density
 
 _MPP = 2.0
 _SAMPLE_PX, _SAMPLES = 256, 32
 # The rim of a specimen may carry the blue or green ink of the cutting room.
 _RIM_UM = 50
-_MAP_FACTOR, _MIN_MAP_SHARE = 4, 0.2
+_MAP_FACTOR, _MIN_MAP_SHARE, _MIN_MAP_CELLS = 4, 0.2, 4
+_LINK_CELLS, _MIN_LINKED_CELLS, _FAINTER_HUE = 4, 6, 0.025
 
 _MIN_DENSITY = 0.2
 # A hue is red's part of the red and green density. Cytoplasm has 0.2 to 0.38; aniline blue and light green, up to 0.7.
@@ -73,22 +74,45 @@ def judge_stain(slide: Slide, specimen: Specimen) -> Stain:
 
 
 def measure_collagen(slide: Slide, area: Geometry, specimen: Specimen, stain: Stain) -> Collagen:
-    fibre_px, pieces = 0, []
+    fibre_px, dense_parts, faint_parts = 0, [], []
     step = _MPP / slide.mpp
     for to_slide, rgb in read_tissue(slide, area, _MPP):
         side = len(rgb)
         near = shapely.clip_by_rect(area, *(to_slide @ (0, 0)), *(to_slide @ (side, side)))
+        inside = rasterize([near], to_slide, side, side)
         red, green, blue = cv2.split(optical_density(whitened(rgb, specimen.glass)))
-        mask = _is_fibre(red, green, blue, stain.collagen_hue, _PALE_RED_TO_BLUE)
-        mask &= rasterize([near], to_slide, side, side)
-        fibre_px += int(np.count_nonzero(mask))
-        shares = cv2.resize(mask.astype(np.float32), (side // _MAP_FACTOR,) * 2, interpolation=cv2.INTER_AREA)
-        # In whole cells of the map, so that pieces join exactly.
-        x, y = np.round(~Affine.scale(step * _MAP_FACTOR) @ (to_slide.c, to_slide.f))
-        pieces += [piece for _, piece in outline(shares > _MIN_MAP_SHARE, grid(x, y, 1))]
-    wholes = shapely.MultiPolygon([whole for whole in merge(pieces) if whole.area >= 4])
+        fibres = inside & _is_fibre(red, green, blue, stain.collagen_hue, _PALE_RED_TO_BLUE)
+        fibre_px += int(np.count_nonzero(fibres))
+        dense = _on_the_map(fibres)
+        faint = _on_the_map(inside & _is_fibre(red, green, blue, stain.collagen_hue - _FAINTER_HUE, 1))
+        # In whole cells of the map, so that parts join exactly.
+        to_map = grid(*np.round(~Affine.scale(step * _MAP_FACTOR) @ (to_slide.c, to_slide.f)), 1)
+        dense_parts += [part for _, part in outline(dense, to_map)]
+        faint_parts += [part for _, part in outline(faint & ~dense & grown(dense, _LINK_CELLS), to_map)]
     share = fibre_px * step**2 / area.area if area.area else 0.0
-    return Collagen(min(share, 1.0), shapely.transform(wholes, lambda points: points * step * _MAP_FACTOR))
+    in_cells = shapely.MultiPolygon(_linked(merge(dense_parts), faint_parts))
+    return Collagen(min(share, 1.0), shapely.transform(in_cells, lambda points: points * step * _MAP_FACTOR))
+
+
+def _on_the_map(fibres: np.ndarray) -> np.ndarray:
+    size = (len(fibres) // _MAP_FACTOR,) * 2
+    return cv2.resize(fibres.astype(np.float32), size, interpolation=cv2.INTER_AREA) > _MIN_MAP_SHARE
+
+
+def _linked(dense: list[Polygon], faint: list[Polygon]) -> list[Polygon]:
+    """Where a septum thins out among the cells it only tints them. A short, straight stretch of that is a link."""
+    dense = [part for part in dense if part.area >= _MIN_MAP_CELLS]
+    large = STRtree([part for part in dense if part.area >= _MIN_LINKED_CELLS])
+    if not len(large) or not faint:
+        return dense
+    first, second = large.query(large.geometries, "dwithin", 2 * _LINK_CELLS)
+    gaps = shapely.shortest_line(large.geometries[first[first < second]], large.geometries[second[first < second]])
+    tinted, links = STRtree(faint), []
+    for gap in gaps:
+        near = shapely.union_all(tinted.geometries[tinted.query(gap, "dwithin", 2)]).buffer(1.5, quad_segs=2)
+        if near.covers(gap):
+            links.append(gap.buffer(0.5, cap_style="square"))
+    return merge([*dense, *links])
 
 
 def _is_fibre(red: np.ndarray, green: np.ndarray, blue: np.ndarray, min_hue: float, red_to_blue: float) -> np.ndarray:

@@ -18,10 +18,11 @@ _BARE_SHARE = 0.1
 _POINTS = 100
 # The specimen's outline is right to within this. So is the outline of a tract.
 _ROUGH_UM = 16
-_AROUND_UM = 70
+_AROUND_UM = 120
 _MPP, _MAX_SIDE_PX = 1.0, 1500
 # Glass has under this share of the tissue's optical density.
 _GLASS_DENSITY = 0.3
+_MAX_CRUMB_UM2, _MIN_GAP_UM = 2500, 10
 _MIN_COLOUR_DIFFERENCE = 0.04
 
 
@@ -31,7 +32,7 @@ def is_cut(slide: Slide, specimen: Specimen, tract: Geometry) -> bool:
     reach = _AROUND_UM / slide.mpp
     window = tract.envelope.buffer(reach, join_style="mitre")
     outside = window.difference(shapely.make_valid(shapely.clip_by_rect(specimen.outline, *window.bounds)))
-    if np.mean(shapely.dwithin(outside, points, 2 * _ROUGH_UM / slide.mpp)) < _BARE_SHARE:
+    if np.mean(shapely.dwithin(outside, points, reach)) < _BARE_SHARE:
         return False
     return _bare_share(slide, specimen, tract, shapely.get_coordinates(points), window, outside) >= _BARE_SHARE
 
@@ -50,8 +51,10 @@ def _bare_share(
     strength = density.sum(axis=2)
     is_stained = strength > _GLASS_DENSITY * np.median(strength[~off_specimen] if not off_specimen.all() else 1)
     surely_glass = shrunk(off_specimen, rough_px)
-    # Sinusoids that open on the edge are too narrow to pass for glass.
-    clear = Patches.of(opened(~is_stained & grown(off_specimen, rough_px), 3 / mpp) | surely_glass)
+    # The specimen's outline takes in the crumbs along a ragged edge. Sinusoids are too narrow to pass for glass.
+    stained_parts = Patches.of(is_stained & ~surely_glass)
+    is_crumb = (stained_parts.count(in_tract) == 0) & (stained_parts.area * mpp**2 < _MAX_CRUMB_UM2)
+    clear = Patches.of(opened(~is_stained | stained_parts.where(is_crumb), _MIN_GAP_UM / 2 / mpp) | surely_glass)
     glass = clear.where(clear.count(off_specimen) > 0)
 
     columns, rows = ((points - (left, top)) / step).astype(int).T
@@ -59,8 +62,11 @@ def _bare_share(
     # An outline may stop short of the edge. What lies between is then more of the tract.
     rim = is_stained & ~in_tract & grown(in_tract, rough_px) & grown(glass, rough_px)
     liver = is_stained & ~glass & ~grown(in_tract, rough_px)
-    is_more_tract = _looks_like(density, rim, in_tract & is_stained, liver)
-    return float(np.mean(gap_px <= (rough_px if is_more_tract else 1.5)))
+    if _looks_like(density, rim, in_tract & is_stained, liver):
+        return float(np.mean(gap_px <= rough_px))
+    # An outline that does touch the glass was meant to follow the edge, and wanders about it.
+    touches = gap_px <= max(1, 0.75 / step)  # Within a pixel, of this picture or of a coarser slide.
+    return float(np.mean(gap_px <= rough_px / 2)) if touches.any() else 0.0
 
 
 def _looks_like(density: np.ndarray, area: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool:

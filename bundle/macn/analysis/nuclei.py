@@ -9,11 +9,11 @@ from macn.slides import Slide
 from macn.stains import optical_density
 
 # Of the most distinct nuclei, by their dark core. Twice the right scale, or half, lands outside.
-_USUAL_DIAMETER_UM = (2.9, 6.0)
+_USUAL_DIAMETER_UM = (2.9, 7.0)
 _MPP, _MAX_SLIDE_MPP = 0.5, 1.1
 _PATCH_PX, _PATCHES = 256, 8
 _DIAMETERS_UM = 1.7 * 2 ** (np.arange(10) / 3)
-_NUCLEI, _MIN_CONTRAST = 40, 0.08
+_NUCLEI, _MIN_CONTRAST, _MAX_UNEVENNESS = 40, 0.08, 0.4
 
 
 def scale_notice(slide: Slide, tissue: Geometry) -> str | None:
@@ -38,7 +38,7 @@ def nuclear_diameter_um(slide: Slide, tissue: Geometry) -> float | None:
     for square in places[:: max(len(places) // _PATCHES, 1)][:_PATCHES]:
         x, y = square.bounds[:2]
         spots += _dark_spots(slide.read(x, y, _PATCH_PX, _PATCH_PX, _MPP))
-    if len(spots) < _NUCLEI:
+    if len(spots) < 2 * _NUCLEI:
         return None
     most_distinct = np.array(sorted(spots, reverse=True)[:_NUCLEI])
     return float(np.exp(np.log(most_distinct[:, 1]).mean()))
@@ -56,7 +56,8 @@ def _dark_spots(rgb: np.ndarray) -> list[tuple[float, float]]:
 
 
 def _roundness(density: np.ndarray, sigma_px: float) -> np.ndarray:
-    """The lesser of the two curvatures, which is high on a disc of this size and nought along a fibre."""
+    """The lesser of the two curvatures, which is high on a disc of this size and nought on a fibre or an edge."""
     blurred = cv2.GaussianBlur(density, (0, 0), sigma_px)
     xx, yy, xy = (cv2.Sobel(blurred, -1, *orders, ksize=1) for orders in ((2, 0), (0, 2), (1, 1)))
-    return sigma_px**2 * (-(xx + yy) / 2 - cv2.magnitude((xx - yy) / 2, xy / 4))
+    mean, difference = -(xx + yy) / 2, cv2.magnitude((xx - yy) / 2, xy / 4)
+    return sigma_px**2 * (mean - difference) * (difference < _MAX_UNEVENNESS * mean)

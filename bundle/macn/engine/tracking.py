@@ -63,7 +63,7 @@ class Tracking:
         tags = {
             "host": store.shown(socket.gethostname()),
             "output_dir": store.shown(self.checkpoints.folder.resolve()),
-            "first_epoch": trainer.state.epoch + 1,
+            "first_epoch": str(trainer.state.epoch + 1),
         }
         with store.connect() as client:
             experiment = store.experiment_id(client, self.experiment)
