@@ -8,16 +8,20 @@ install = $(BIN)/uv pip install --quiet --python $(BIN)/python $(1) || $(BIN)/py
 demo: install
 	$(BIN)/macn demo
 
-test: .venv/.test-tools
+test: .venv/.test-tools node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	npm run --silent check
 	$(BIN)/lint-imports --no-cache
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 install: .venv/.installed
 
-.venv/.installed: pyproject.toml requirements.txt
+node_modules/.package-lock.json: package-lock.json
+	npm ci --no-audit --no-fund
+
+.venv/.installed: pyproject.toml requirements.txt package-lock.json
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 	$(call install,--editable .)

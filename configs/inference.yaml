@@ -49,6 +49,7 @@ evaluator:
   _target_: macn.workflows.segmentation.Cohort
   jobs: "@dataset"
   output_dir: "@output_dir"
+  model: "@model"
   analyser:
     _target_: macn.workflows.slide_result.SlideAnalyser
     inferer: "@inferer"

@@ -16,6 +16,7 @@ _API = {
     "evaluate": "evaluation",
     "segment": "segmentation",
     "report_labels": "segmentation",
+    "learn": "learning",
     "compare": "comparison",
     "export": "export",
     "study": "study",

@@ -44,6 +44,14 @@ class DamagedError(OutputError):
     """A file that MACN stored can't be read back."""
 
 
+class SignedOffError(MacnError):
+    """A case that has been signed off can't be changed."""
+
+
+class ConflictError(MacnError):
+    """A case has changed since the reviewer last saw it."""
+
+
 class CohortError(MacnError):
     """Some slides could not be segmented. The others were."""
 

@@ -14,6 +14,7 @@ from macn.geometry import merge
 _MAX_BREAK_UM = 16
 # Outlines are rough, and a site's own collagen reaches beyond them.
 _RIM_UM = 25
+_WIDTH_UM = 10
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,14 @@ class Bridge:
     @property
     def kind(self) -> str:
         return "portal-portal" if all(end.label == TRACT for end in self.ends) else "portal-central"
+
+    @property
+    def name(self) -> str:
+        return "-".join(str(end.name) for end in self.ends)
+
+    def shape(self, mpp: float) -> Shape:
+        """A narrow band from end to end, for a viewer."""
+        return Shape(f"Bridge: {self.kind}", self.line.buffer(_WIDTH_UM / 2 / mpp, quad_segs=1), name=self.name)
 
     @property
     def line(self) -> Geometry:
@@ -37,6 +46,8 @@ def _body(site: Geometry) -> Geometry:
 
 def find_bridges(collagen: Geometry, sites: Sequence[Shape], mpp: float) -> list[Bridge]:
     """A band that meets several sites counts as the fewest bridges that join them."""
+    if len(sites) < 2:
+        return []
     rim = _RIM_UM / mpp
     rims = STRtree(shapely.buffer([_body(site.geometry) for site in sites], rim, quad_segs=2))
     bands = merge(shapely.buffer(shapely.get_parts(collagen), _MAX_BREAK_UM / 2 / mpp, join_style="mitre"))

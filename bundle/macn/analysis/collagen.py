@@ -86,7 +86,8 @@ def measure_collagen(slide: Slide, area: Geometry, specimen: Specimen, stain: St
         dense = _on_the_map(fibres)
         faint = _on_the_map(inside & _is_fibre(red, green, blue, stain.collagen_hue - _FAINTER_HUE, 1))
         # In whole cells of the map, so that parts join exactly.
-        to_map = grid(*np.round(~Affine.scale(step * _MAP_FACTOR) @ (to_slide.c, to_slide.f)), 1)
+        x, y = np.round(~Affine.scale(step * _MAP_FACTOR) @ (to_slide.c, to_slide.f))
+        to_map = grid(x, y, 1)
         dense_parts += [part for _, part in outline(dense, to_map)]
         faint_parts += [part for _, part in outline(faint & ~dense & grown(dense, _LINK_CELLS), to_map)]
     share = fibre_px * step**2 / area.area if area.area else 0.0

@@ -18,26 +18,36 @@ _RASTER_UM = 25
 
 def core_lengths_mm(tissue: Geometry, mpp: float) -> list[float] | None:
     """The length of each core, longest first; None if a piece is too wide to have come from a needle."""
-    pieces = [shapely.transform(Polygon(p.exterior), lambda points: points * mpp) for p in polygons_of(tissue)]
-    pieces = [piece.simplify(_RASTER_UM / 2) for piece in pieces if piece.area >= MIN_PIECE_UM2]
+    pieces = _pieces_in_um(tissue, mpp)
     if any(2 * _radius(piece) > _MAX_CORE_WIDTH_UM for piece in pieces):
         return None
-    return sorted((length / 1000 for piece in pieces for length in _lengths(piece)), reverse=True)
+    return sorted((_length(*core) / 1000 for piece in pieces for core in _cores(piece)), reverse=True)
+
+
+def middle_lines(tissue: Geometry, mpp: float) -> list[LineString]:
+    """One along each core, in level-0 pixels."""
+    lines = [middle for piece in _pieces_in_um(tissue, mpp) for _, middle in _cores(piece)]
+    return [shapely.transform(line, lambda points: points / mpp) for line in lines]
+
+
+def _pieces_in_um(tissue: Geometry, mpp: float) -> list[Polygon]:
+    pieces = [shapely.transform(Polygon(p.exterior), lambda points: points * mpp) for p in polygons_of(tissue)]
+    return [piece.simplify(_RASTER_UM / 2) for piece in pieces if piece.area >= MIN_PIECE_UM2]
 
 
 def _radius(piece: Polygon) -> float:
     return shapely.maximum_inscribed_circle(piece, _RASTER_UM / 2).length
 
 
-def _lengths(piece: Polygon) -> list[float]:
-    """Cores that touch are one piece. The longest path is measured, and then whatever branches off it."""
+def _cores(piece: Polygon) -> list[tuple[Polygon, LineString]]:
+    """Each with its middle line. Cores that touch are one piece: first comes the longest path, then its branches."""
     middle = _middle_line(piece)
     half_width = np.median(shapely.distance(shapely.points(middle.coords), piece.exterior))
     beside = piece.difference(middle.buffer(1.5 * half_width, quad_segs=2))
     thick = beside.buffer(-0.4 * half_width, quad_segs=2).buffer(0.4 * half_width, quad_segs=2)
     # A bulge or a corner is shorter than a core is wide.
     branches = [part for part in polygons_of(thick) if part.area >= max(MIN_PIECE_UM2, 4 * half_width**2)]
-    return [_length(piece, middle), *(length for branch in branches for length in _lengths(branch))]
+    return [(piece, middle), *(core for branch in branches for core in _cores(branch))]
 
 
 def _length(piece: Polygon, middle: LineString) -> float:

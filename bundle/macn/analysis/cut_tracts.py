@@ -8,7 +8,7 @@ import shapely
 from shapely import Geometry
 
 from macn.geometry import grid, rasterize
-from macn.slides import Slide, Specimen
+from macn.slides import Slide, Specimen, find_specimen
 from macn.slides.glass import whitened
 from macn.slides.masks import Patches, grown, opened, shrunk
 from macn.stains import optical_density
@@ -26,7 +26,8 @@ _MAX_CRUMB_UM2, _MIN_GAP_UM = 2500, 10
 _MIN_COLOUR_DIFFERENCE = 0.04
 
 
-def is_cut(slide: Slide, specimen: Specimen, tract: Geometry) -> bool:
+def is_cut(slide: Slide, tract: Geometry) -> bool:
+    specimen = find_specimen(slide)
     places = np.arange(_POINTS) / _POINTS
     points = shapely.line_interpolate_point(tract.convex_hull.exterior, places, normalized=True)
     reach = _AROUND_UM / slide.mpp

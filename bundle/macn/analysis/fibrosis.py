@@ -1,24 +1,21 @@
-"""Adding collagen and fibrous bridges to a slide's findings."""
+"""Adding collagen to a slide's findings."""
 
 from dataclasses import replace
 
 import shapely
 
-from macn.analysis.bridges import find_bridges
 from macn.analysis.collagen import judge_stain, measure_collagen
-from macn.analysis.findings import BRIDGE, COLLAGEN, Findings
-from macn.annotations import TRACT, VEIN, Shape
+from macn.analysis.findings import COLLAGEN, Findings
+from macn.annotations import Shape
 from macn.geometry import polygons_of
 from macn.slides import Slide, find_specimen
 
 STAINS = ("auto", "trichrome", "other")
 
-_BRIDGE_WIDTH_UM = 10
-
 
 def with_fibrosis(findings: Findings, slide: Slide, stain: str = "auto") -> Findings:
     """Whatever the findings held of fibrosis is replaced."""
-    shapes = [shape for shape in findings.shapes if shape.label.partition(":")[0] not in (COLLAGEN, BRIDGE)]
+    shapes = [shape for shape in findings.shapes if shape.label != COLLAGEN]
 
     def unmeasured(reason: str) -> Findings:
         pieces = [replace(piece, collagen_share=None) for piece in findings.pieces]
@@ -41,7 +38,4 @@ def with_fibrosis(findings: Findings, slide: Slide, stain: str = "auto") -> Find
         pieces.append(replace(piece, collagen_share=collagen.share, inked_mm2=inked_mm2))
         fibres += polygons_of(collagen.outline)
     shapes.append(Shape(COLLAGEN, shapely.MultiPolygon(fibres)))
-    for bridge in find_bridges(shapes[-1].geometry, findings.of(TRACT, VEIN), slide.mpp):
-        band = bridge.line.buffer(_BRIDGE_WIDTH_UM / 2 / slide.mpp, quad_segs=1)
-        shapes.append(Shape(f"{BRIDGE}: {bridge.kind}", band, name="-".join(str(end.name) for end in bridge.ends)))
     return replace(findings, shapes=shapes, pieces=pieces, no_collagen_reason=None)

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from macn.analysis.bridges import Bridge
 from macn.analysis.duct_loss import Answer, Grade, Tally, settled_grade, statement, tally_of
-from macn.analysis.findings import BRIDGE, Findings
+from macn.analysis.findings import Findings
+from macn.analysis.items import Item
 from macn.analysis.pieces import Piece
-from macn.analysis.review import Item
 from macn.analysis.tracts import Tract
-from macn.annotations import ARTERY, VEIN, Shape
+from macn.annotations import ARTERY, DUCT, DUCTULE, OUTSIDE, VEIN
 
 # Guido and Rugge, doi:10.1055/s-2004-823103.
 ADEQUATE_MM, ADEQUATE_TRACTS = 20, 11
@@ -41,6 +42,7 @@ class Measurements:
     ducts_per_tract: float | None = None
     tracts_with_unpaired_artery: int | None = None
     ductless_tracts_to_review: int | None = None
+    tracts_to_review: int | None = None
     duct_loss: bool | None = None
     ductopenia: bool | None = None
     central_veins: int | None
@@ -58,22 +60,34 @@ class Measurements:
 
 @dataclass(frozen=True)
 class Section:
-    """What lies on one serial section. `profiles` are its ducts, ductules and candidates; `others` the rest."""
+    """What lies on one serial section."""
 
     number: int
     pieces: list[Piece]
-    profiles: list[Item]
+    items: list[Item]
     tracts: list[Tract]
-    others: list[Shape]
+    bridges: list[Bridge]
 
     @property
     def standing(self) -> list[Tract]:
-        """Without the candidates that don't count."""
+        """The tracts without the candidates."""
         return [tract for tract in self.tracts if tract.answer is not Answer.NOT_A_TRACT]
 
     @property
+    def lone_ducts(self) -> list[Item]:
+        """The ducts that are counted and lie in no tract, as all do if tracts were not sought."""
+        in_tracts = {member.name for tract in self.standing for member in tract.members}
+        return [item for item in self.items if item.label == DUCT and item.name not in in_tracts]
+
+    @property
+    def waiting(self) -> list[Item]:
+        """What a reviewer has yet to confirm or reject."""
+        tracts = [tract.item for tract in self.tracts if not tract.is_settled]
+        return tracts + [duct for duct in self.lone_ducts if not duct.by_person]
+
+    @property
     def tally(self) -> Tally:
-        return tally_of([(tract.question, tract.answer) for tract in self.tracts])
+        return tally_of([(replace(t.question, has_artery=t.has_artery), t.answer) for t in self.tracts])
 
     @property
     def grade(self) -> Grade | None:
@@ -86,25 +100,26 @@ class Section:
 
 
 def measure(section: Section, findings: Findings, sections: int, is_begun: bool) -> Measurements:
-    """`sections` is how many the slide has, and `is_begun` whether this one has any verdict."""
-    profiles, pieces = section.profiles, section.pieces
-    ducts = [item for item in profiles if item.is_duct]
-    open_profiles = sum(item.verdict is None for item in profiles)
-    is_open = open_profiles or any(tract.is_open for tract in section.tracts)
+    """`sections` is how many the slide has, and `is_begun` whether this one has any correction."""
+    pieces, labels = section.pieces, Counter(item.label for item in section.items)
     lengths = [piece.length_mm for piece in pieces if piece.length_mm is not None]
     is_a_biopsy = len(lengths) == len(pieces)
-    others = Counter(shape.label for shape in section.others)
+    bridges = Counter(bridge.kind for bridge in section.bridges)
     collagen = _collagen_percent(pieces)
     has_bridges = findings.tracts_sought and collagen is not None
+    in_open_tracts = [member for tract in section.tracts if not tract.is_settled for member in tract.members]
+    undecided = {item.name for item in (*in_open_tracts, *section.lone_ducts) if item.is_biliary and not item.by_person}
     measured = Measurements(
-        review="unreviewed" if not is_begun else "partly reviewed" if is_open else "reviewed",
-        ducts=len(ducts),
-        ductules=sum(item.is_ductule for item in profiles),
-        profiles_outside_tracts=sum(item.is_outside_tracts for item in profiles),
-        duct_area_um2=round(sum(duct.shape.measurements["area_um2"] for duct in ducts), 1),
-        candidates_to_review=open_profiles,
-        central_veins=others[VEIN] or None,
-        arteries=others[ARTERY] or None,
+        review="unreviewed" if not is_begun else "partly reviewed" if section.waiting else "reviewed",
+        ducts=labels[DUCT],
+        ductules=labels[DUCTULE],
+        profiles_outside_tracts=labels[OUTSIDE],
+        duct_area_um2=round(
+            sum(item.shape.measurements["area_um2"] for item in section.items if item.label == DUCT), 1
+        ),
+        candidates_to_review=len(undecided),
+        central_veins=labels[VEIN] or None,
+        arteries=labels[ARTERY] or None,
         section=section.number,
         sections=sections,
         tissue_mm2=round(sum(piece.area_mm2 for piece in pieces), 3),
@@ -112,12 +127,12 @@ def measure(section: Section, findings: Findings, sections: int, is_begun: bool)
         core_pieces=sum(piece.cores for piece in pieces) if is_a_biopsy else None,
         collagen_percent=collagen,
         no_collagen_reason=findings.no_collagen_reason,
-        portal_portal_bridges=others[f"{BRIDGE}: portal-portal"] if has_bridges else None,
-        portal_central_bridges=others[f"{BRIDGE}: portal-central"] if has_bridges and others[VEIN] else None,
+        portal_portal_bridges=bridges["portal-portal"] if has_bridges else None,
+        portal_central_bridges=bridges["portal-central"] if has_bridges and labels[VEIN] else None,
     )
     if not (findings.tracts_sought or section.tracts):
         return measured
-    return _with_tracts(measured, section, arteries_known=bool(findings.of(ARTERY)))
+    return _with_tracts(measured, section, arteries_known=bool(findings.of(ARTERY) or labels[ARTERY]))
 
 
 def _with_tracts(measured: Measurements, section: Section, arteries_known: bool) -> Measurements:
@@ -133,7 +148,8 @@ def _with_tracts(measured: Measurements, section: Section, arteries_known: bool)
         tracts_without_duct=tally.without_duct,
         tracts_indeterminate=tally.tracts - tally.judged,
         tracts_with_unpaired_artery=tally.with_unpaired_artery if arteries_known else None,
-        ductless_tracts_to_review=sum(tract.is_open for tract in section.tracts),
+        ductless_tracts_to_review=sum(not tract.is_settled and not tract.ducts for tract in section.tracts),
+        tracts_to_review=sum(not tract.is_settled for tract in section.tracts),
         duct_loss=grade is not Grade.NO_LOSS if is_stated else None,
         ductopenia=grade is Grade.DUCTOPENIA if is_stated else None,
     )
@@ -147,6 +163,20 @@ def _with_tracts(measured: Measurements, section: Section, arteries_known: bool)
         share_with_duct_high=round(high, 3),
         ducts_per_tract=round(sum(len(tract.ducts) for tract in complete) / tally.judged, 2),
     )
+
+
+def adequacy(length_mm: float | None, complete_tracts: int | None) -> str | None:
+    """In words, with each criterion that fails."""
+    if length_mm is None or complete_tracts is None:
+        return None
+    faults = []
+    if length_mm < ADEQUATE_MM:
+        faults.append(f"too short ({length_mm:.1f} mm, where {ADEQUATE_MM} are wanted)")
+    if complete_tracts < ADEQUATE_TRACTS:
+        faults.append(f"too few complete portal tracts ({complete_tracts}, where {ADEQUATE_TRACTS} are wanted)")
+    if faults:
+        return f"Not adequate: {' and '.join(faults)}."
+    return f"Adequate: {length_mm:.1f} mm long, with {complete_tracts} complete portal tracts."
 
 
 def wilson_interval(count: int, total: int) -> tuple[float, float]:

@@ -93,7 +93,7 @@ def sections_at(pieces: Sequence[Piece], places: Sequence[Geometry]) -> list[int
     """The section of the piece that is nearest to the middle of each place."""
     if all(piece.section == 1 for piece in pieces):
         return [1] * len(places)
-    indices = nearest([piece.outline for piece in pieces], [place.centroid for place in places])
+    indices = nearest([piece.outline for piece in pieces], list(shapely.centroid(places)))
     return [pieces[index].section for index in indices]
 
 

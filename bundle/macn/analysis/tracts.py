@@ -7,10 +7,12 @@ import numpy as np
 import shapely
 from shapely import Geometry, STRtree
 
+from macn.analysis.corrections import Reading
 from macn.analysis.duct_loss import Answer, Question
 from macn.analysis.findings import Findings
-from macn.analysis.review import Item
-from macn.annotations import ARTERY, IGNORE, REGION
+from macn.analysis.items import Item
+from macn.annotations import ARTERY, DUCT, IGNORE, OUTSIDE, REGION, TRACT
+from macn.classes import TUBES
 from macn.geometry import box_sides
 
 NEAR_TRACT_UM = 20
@@ -21,13 +23,26 @@ _MIN_ARTERY_UM, _ARTERY_DIAMETERS = 20, 10
 
 @dataclass(frozen=True)
 class Tract:
-    """A tract or a candidate for one. `answer` is how it stands now, and `reason` why it can't be judged."""
+    """A tract, or a candidate for one.
+
+    Attributes:
+        members: the ducts, ductules, arteries and candidates that belong to it.
+        answer, reason: how it stands now, and why it can't be judged if it can't.
+        has_artery: whether it holds an artery that is unpaired if there is no duct.
+        is_settled: whether a person has confirmed it with all that is in it, or has said that they can't tell.
+    """
 
     item: Item
-    ducts: list[Item]
+    members: list[Item]
     answer: Answer
     reason: str | None
+    has_artery: bool
+    is_settled: bool
     question: Question
+
+    @property
+    def ducts(self) -> list[Item]:
+        return [member for member in self.members if member.label == DUCT]
 
     @property
     def state(self) -> str:
@@ -37,11 +52,6 @@ class Tract:
     @property
     def is_complete(self) -> bool:
         return self.question.is_complete
-
-    @property
-    def is_open(self) -> bool:
-        """Whether it awaits a verdict of its own, as no duct was found in it."""
-        return self.item.verdict is None and self.answer is not Answer.DUCT
 
 
 def nearest_tracts(points: np.ndarray, tracts: Sequence[Geometry] | np.ndarray, mpp: float) -> dict[int, int]:
@@ -53,99 +63,107 @@ def nearest_tracts(points: np.ndarray, tracts: Sequence[Geometry] | np.ndarray, 
 
 
 class TractJudge:
-    """Judges the tracts of a slide by its biliary profiles. `tract_of` goes from a profile's name to a tract's."""
+    """Puts each tube into its tract, and judges the tracts by them.
 
-    def __init__(self, findings: Findings, profiles: Sequence[Item], tracts: Sequence[Item]) -> None:
-        self.findings, self.mpp = findings, findings.mpp
-        self.tracts = [tract for tract in tracts if tract.verdict != "rejected"]
-        accepted = [profile for profile in profiles if profile.verdict == "accepted"]
-        # A duct that a reviewer has accepted settles that its candidate is a tract.
-        holders = set(self._tract_names(_middles(accepted), self.tracts).values())
-        self.standing = [tract for tract in self.tracts if tract.is_tract or tract.name in holders]
-        self._standing_names = {tract.name for tract in self.standing}
+    Attributes:
+        items: as they were given, but that a model's ducts count only in tracts that people have left standing.
+        tract_of: goes from the name of a tube to that of its tract.
+    """
 
+    def __init__(self, findings: Findings, reading: Reading, items: Sequence[Item]) -> None:
+        self.findings, self.reading, self.mpp = findings, reading, findings.mpp
+        self.tracts = [item for item in items if item.of_class == TRACT]
+        self.settled = {tract.name for tract in self.tracts if self._is_settled(tract)}
+        tubes = [item for item in items if item.of_class in TUBES]
+        middles = shapely.centroid([tube.shape.geometry for tube in tubes])
+        # A candidate takes only the tubes that no counted tract is near.
+        homes: dict[int, Item] = {}
+        for group in ([t for t in self.tracts if t.is_candidate], [t for t in self.tracts if not t.is_candidate]):
+            nearest = nearest_tracts(middles, [tract.shape.geometry for tract in group], self.mpp)
+            homes |= {tube: group[tract] for tube, tract in nearest.items()}
+        tubes = [self._in_its_place(tube, middles[index], homes.get(index)) for index, tube in enumerate(tubes)]
+
+        self.items = [*tubes, *(item for item in items if item.of_class not in TUBES)]
+        self.tract_of = {tubes[index].name: home.name for index, home in homes.items()}
         self.members: dict[str, list[Item]] = {tract.name: [] for tract in self.tracts}
-        self.tract_of = {}
-        for index, name in self._tract_names(_middles(profiles), self.standing).items():
-            self.members[name].append(profiles[index])
-            self.tract_of[profiles[index].name] = name
-        self.arteries: dict[str, list[Geometry]] = {tract.name: [] for tract in self.tracts}
-        arteries = [artery.geometry for artery in findings.of(ARTERY)]
-        for index, name in self._tract_names(shapely.centroid(arteries), self.tracts).items():
-            self.arteries[name].append(arteries[index])
-
-        self.accepted = STRtree(_middles(accepted))
-        self.undecided = STRtree(_middles([profile for profile in profiles if profile.verdict is None]))
-        self.ignored = STRtree([shape.geometry for shape in findings.of(IGNORE)])
+        for index, home in sorted(homes.items()):
+            self.members[home.name].append(tubes[index])
+        self.sure_ducts = STRtree([tube.shape.geometry for tube in tubes if tube.by_person and tube.label == DUCT])
+        self.open_tracts = STRtree([tract.shape.geometry for tract in self.tracts if tract.name not in self.settled])
+        self.ignored = STRtree([s.geometry for s in (*findings.shapes, *reading.objects) if s.label == IGNORE])
         self.searched = shapely.union_all([shape.geometry for shape in findings.of(REGION)])
-        self.tissue = findings.tissue
-        shapely.prepare(self.tissue)
 
     def judged(self) -> list[Tract]:
-        """All that no reviewer has rejected. A candidate that doesn't count has the answer NOT_A_TRACT."""
+        """A candidate has the answer NOT_A_TRACT."""
         return [self._judge(tract) for tract in self.tracts]
 
-    def _tract_names(self, points: np.ndarray, tracts: Sequence[Item]) -> dict[int, str]:
-        nearest = nearest_tracts(points, [tract.shape.geometry for tract in tracts], self.mpp)
-        return {point: tracts[tract].name for point, tract in nearest.items()}
+    def _is_settled(self, tract: Item) -> bool:
+        is_unsure = bool(tract.shape.measurements.get("unsure"))
+        return tract.by_person and (is_unsure or self.reading.has_looked_at(tract.shape.geometry, DUCT))
+
+    def _in_its_place(self, tube: Item, middle: Geometry, home: Item | None) -> Item:
+        """A model's duct goes with its tract: it counts in one that a person adds, and not in one that they reject."""
+        if tube.by_person or tube.label not in (DUCT, OUTSIDE) or not self.reading.corrections:
+            return tube
+        if home and home.by_person:
+            return tube.relabelled(OUTSIDE if home.name in self.settled else DUCT)
+        is_homeless = home is None and "confidence" in tube.shape.measurements
+        around = middle.buffer(NEAR_TRACT_UM / self.mpp, quad_segs=2) if is_homeless else None
+        return tube.relabelled(OUTSIDE) if around and self.reading.has_touched(around, TRACT) else tube
 
     def _judge(self, tract: Item) -> Tract:
-        question = self._question(tract)
-        if tract.name not in self._standing_names:
-            return Tract(tract, [], Answer.NOT_A_TRACT, None, question)
-        ducts = [member for member in self.members[tract.name] if member.is_duct]
-        if tract.verdict == "no duct":  # It outranks the model's ducts.
-            ducts = [duct for duct in ducts if duct.verdict]
-        if ducts:
-            return Tract(tract, ducts, Answer.DUCT, None, question)
-        reason = self._doubt(tract)
-        answer = Answer.UNSURE if reason else Answer.NO_DUCT
-        return Tract(tract, [], answer, reason if question.is_complete else "cut by the tissue's edge", question)
+        members, is_complete = self.members[tract.name], not tract.shape.measurements["cut"]
+        is_settled = tract.name in self.settled
+        arteries = [member.shape.geometry for member in members if member.label == ARTERY]
+        around_arteries = [] if is_complete else self._around_lone_ones(arteries)
+        answer, reason = self._answer(tract, members)
+        if not is_complete and answer in (Answer.NO_DUCT, Answer.UNSURE):
+            reason = "cut by the tissue's edge"
+        has_artery = bool(arteries if is_complete else around_arteries)
+        if not is_settled:
+            question = Question(is_complete, is_complete or has_artery, set(Answer))
+        elif (
+            answer is Answer.NO_DUCT and around_arteries and self.open_tracts.query(around_arteries, "intersects").size
+        ):
+            question = Question(is_complete, has_artery, {answer, Answer.DUCT})  # The artery's duct may be next door.
+        else:
+            question = Question(is_complete, has_artery, {answer})
+        return Tract(tract, members, answer, reason, has_artery, is_settled, question)
 
-    def _doubt(self, tract: Item) -> str | None:
+    def _answer(self, tract: Item, members: list[Item]) -> tuple[Answer, str | None]:
+        if tract.is_candidate:
+            return Answer.NOT_A_TRACT, None
+        if any(member.label == DUCT for member in members):
+            return Answer.DUCT, None
+        reason = self._doubt(tract, members)
+        return Answer.UNSURE if reason else Answer.NO_DUCT, reason
+
+    def _doubt(self, tract: Item, members: list[Item]) -> str | None:
         """Why a tract in which no duct stands can't be called ductless."""
         geometry, measured = tract.shape.geometry, tract.shape.measurements
-        if tract.verdict == "unsure":
-            return "the reviewer is unsure"
-        if tract.verdict == "no duct":
+        if measured.get("unsure"):
+            return "the reviewer can't tell"
+        if len(self.ignored.query(geometry, predicate="intersects")):
+            return "part of it is marked as doubtful"
+        if tract.name in self.settled:
             return None
         if not self.findings.ducts_sought:
             return "ducts were not outlined"
-        if len(self.ignored.query(geometry, predicate="intersects")):
-            return "under Ignore*"
-        if any(member.verdict is None for member in self.members[tract.name]):
+        if any(member.is_biliary and not member.by_person for member in members):
             return "has a doubtful candidate"
-        if measured.get("confidence", 1) < _SURE_OF_TRACT:
+        if not tract.by_person and measured.get("confidence", 1) < _SURE_OF_TRACT:
             return "may not be a tract"
         if self.searched and geometry.difference(self.searched).area > 0.05 * geometry.area:
             return "not fully labelled"
         return None
 
-    def _question(self, tract: Item) -> Question:
-        is_complete = not tract.shape.measurements["cut"]
-        around_arteries = [] if is_complete else self._around_lone_arteries(tract)
-        has_artery = bool(self.arteries[tract.name] if is_complete else around_arteries)
-        if any(member.verdict == "accepted" for member in self.members[tract.name]):
-            return Question(is_complete, has_artery, {Answer.DUCT})
-        if tract.verdict is None:
-            return Question(is_complete, has_artery, set(Answer))
-        answers = {Answer.NO_DUCT if tract.verdict == "no duct" else Answer.UNSURE}
-        near = [tract.shape.geometry, *around_arteries]
-        if self.undecided.query(near, "dwithin", NEAR_TRACT_UM / self.mpp).size:
-            answers.add(Answer.DUCT)
-        return Question(is_complete, has_artery, answers)
-
-    def _around_lone_arteries(self, tract: Item) -> list[Geometry]:
-        """The surroundings of those arteries of a cut tract whose duct, if they had one, would be on the slide."""
+    def _around_lone_ones(self, arteries: Sequence[Geometry]) -> list[Geometry]:
+        """The surroundings of those arteries whose duct, if they had one, would be on the slide."""
         surroundings = []
-        for artery in self.arteries[tract.name]:
+        for artery in arteries:
             diameter = box_sides(artery).min()
             around = artery.buffer(_ARTERY_DIAMETERS * diameter, quad_segs=4)
-            is_telling = diameter * self.mpp > _MIN_ARTERY_UM and self.tissue.contains(around)
-            if is_telling and not self.accepted.query(around, "contains").size:
+            is_telling = diameter * self.mpp > _MIN_ARTERY_UM and self.findings.tissue.contains(around)
+            if is_telling and not self.sure_ducts.query(around, "intersects").size:
                 surroundings.append(around)
         return surroundings
-
-
-def _middles(items: Sequence[Item]) -> np.ndarray:
-    return shapely.centroid([item.shape.geometry for item in items])

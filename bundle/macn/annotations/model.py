@@ -19,6 +19,9 @@ DUCTULE = "Ductule"
 ARTERY = "Artery"
 REGION = "Region*"
 IGNORE = "Ignore*"
+REJECTED = "Rejected*"
+OUTSIDE = "Biliary profile outside tracts"
+"""What a model takes for a duct, away from any tract. It is listed apart, and not counted."""
 UNCLASSIFIED = "Unclassified"
 
 KNOWN_CLASSES = (DUCT, DUCTULE, ARTERY, TRACT, VEIN)

@@ -5,12 +5,15 @@ import typer
 
 
 def review(
-    result: Annotated[Path, typer.Argument(help="A slide's result folder.")],
-    slide: Annotated[Path | None, typer.Option(metavar="FILE", help="The slide, if it has moved.")] = None,
-    port: Annotated[int, typer.Option(metavar="N", help="By default any free one.", show_default=False)] = 0,
+    results: Annotated[Path, typer.Argument(help="The output folder of `macn segment`, or one slide's folder in it.")],
+    slide: Annotated[Path | None, typer.Option(metavar="FILE", help="A single slide, if it has moved.")] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The model that outlines and learns, if it has moved.")
+    ] = None,
+    port: Annotated[int, typer.Option(metavar="N", help="By default the one of last time.", show_default=False)] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
 ) -> None:
-    """Review candidates and ductless tracts in the browser."""
-    from macn.serving.review import review as serve_review
+    """Open the workbench: review and correct cases, sign them off, and teach the model."""
+    from macn.serving.workbench.server import serve
 
-    serve_review(result, slide, port, browser)
+    serve(results, slide, model, port, browser)

@@ -14,7 +14,8 @@ def serve(
         float | None, typer.Option(metavar="UM", help="µm per pixel of slides and uploads that state none.")
     ] = None,
     work: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Gets labels and models. By default SLIDES_DIR/macn.")
+        Path | None,
+        typer.Option(metavar="DIR", help="The results that get the corrections. By default SLIDES_DIR/macn."),
     ] = None,
 ) -> None:
     """Run MONAI Label for QuPath. Pre-annotate, correct, submit, retrain."""

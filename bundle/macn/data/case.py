@@ -12,7 +12,7 @@ import shapely
 from affine import Affine
 from shapely import Geometry, STRtree
 
-from macn.annotations import DUCT, DUCTULE, IGNORE, KNOWN_CLASSES, REGION, Annotations
+from macn.annotations import DUCT, DUCTULE, IGNORE, KNOWN_CLASSES, OUTSIDE, REGION, REJECTED, Annotations
 from macn.classes import TUBES, main_class, standard_names
 from macn.data.manifest import load_manifest
 from macn.errors import ConfigError
@@ -55,10 +55,14 @@ class Case:
     def doubtful(self) -> STRtree:
         return STRtree(self.annotations.of(IGNORE))
 
+    def rejected(self, name: str) -> list[Geometry]:
+        """The outlines that a model took for this class, and a reviewer didn't."""
+        return [outline for outline in self.annotations.of(f"{REJECTED}: {name}") if self.region.intersects(outline)]
+
     @cached_property
     def landmarks(self) -> STRtree:
         """Every labelled structure: ducts, tracts, vessels."""
-        markup = {id(outline) for name in (REGION, IGNORE) for outline in self.annotations.of(name)}
+        markup = {id(outline) for name in (REGION, IGNORE, REJECTED) for outline in self.annotations.of(name)}
         return STRtree([shape.geometry for shape in self.annotations.shapes if id(shape.geometry) not in markup])
 
     @cached_property
@@ -134,10 +138,12 @@ def load_cases(
         raise ConfigError("manifest: not set. Give a CSV file with the columns slide and annotations: --manifest FILE.")
     names, cases = tuple(standard_names(classes)), []
     for item in load_manifest(manifest, classes if required_classes is None else required_classes, label_map, splits):
+        # In a corrected export, nobody has said whether these are ducts.
+        annotations = item.annotations.renamed({OUTSIDE: IGNORE})
         region = shapely.box(0, 0, item.slide.width, item.slide.height)
         if outlined := item.annotations.of(REGION):
             region = common_area(region, shapely.MultiPolygon(merge(outlined)))
-        cases.append(Case(item.slide, item.row.patient, item.row.split, names, item.annotations, region))
+        cases.append(Case(item.slide, item.row.patient, item.row.split, names, annotations, region))
     return cases
 
 

@@ -41,7 +41,8 @@ class PointSampler:
         objects: share of patches that show an object of the class `focus`.
         surroundings: share in or near any labelled structure.
         tissue: share from anywhere in the labelled tissue, with its folds and its lobular inflammation.
-        look_alikes: share that show a labelled object that is easily taken for one of `focus`.
+        look_alikes: share that show a labelled object that is easily taken for one of `focus`, or one that a
+            reviewer rejected.
         anywhere: share from anywhere in the labelled regions, with their glass and dirt.
         balance: from 0, where a patient is drawn by the amount of labels, to 1, where all are drawn equally often.
         focus: by default the main class. Patches lie only where it was sought.
@@ -88,12 +89,17 @@ class PointSampler:
         def searched_tissue(case: Case) -> Iterable[Geometry]:
             return polygons_of(common_area(case.tissue, shapely.multipolygons(case.searched[focus].geometries)))
 
+        def look_alikes(case: Case) -> Iterable[Geometry]:
+            labelled = [shape for name in _LOOK_ALIKES.get(focus, ()) for shape in case.labelled(name)]
+            # The duct network gives its opinion on tracts too.
+            return labelled + [shape for name in dict.fromkeys([focus, TRACT]) for shape in case.rejected(name)]
+
         # Large objects are drawn more often than small ones, but by less than their area.
         return [
             pool(lambda case: case.labelled(focus), 0.25),
             pool(lambda case: with_middle_in(case.landmarks.geometries, case.searched[focus]), 0.25),
             pool(searched_tissue, 1),
-            pool(lambda case: [shape for name in _LOOK_ALIKES.get(focus, ()) for shape in case.labelled(name)], 0.25),
+            pool(look_alikes, 0.25),
             pool(lambda case: case.searched[focus].geometries, 1),
         ]
 

@@ -13,12 +13,12 @@ import torch
 from filelock import FileLock
 from torch import Tensor
 from torch.utils.data import DataLoader
-from tqdm import tqdm
 
 import macn
 from macn.data import Case, PairDataset, labels_fingerprint
 from macn.errors import OutputError
 from macn.files import in_private_home
+from macn.inference.progress import with_progress
 from macn.networks import FrozenMACN, autocast
 from macn.networks.model_file import load_tensors, save_tensors
 
@@ -100,7 +100,7 @@ class FeatureBank:
         numbers = [list(range(n * _PAIRS_A_FILE, (n + 1) * _PAIRS_A_FILE)) for n in missing]
         loader: DataLoader = DataLoader(pairs, batch_sampler=numbers, num_workers=workers)  # type: ignore[arg-type]
         stride = self.network.label_stride
-        for (number, path), batch in zip(missing.items(), tqdm(loader, leave=False, disable=None), strict=True):
+        for (number, path), batch in zip(missing.items(), with_progress(loader, f"Features of {name}"), strict=True):
             image = batch["image"].to(device)
             with torch.no_grad(), autocast(device, mixed_precision):
                 features = self.network.fixed_features(image[:, :3], image[:, 3:])

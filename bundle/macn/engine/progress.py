@@ -1,6 +1,8 @@
 """What the terminal shows while a model trains."""
 
 import logging
+import sys
+import time
 from typing import Any
 
 from ignite.engine import Engine, Events
@@ -9,6 +11,7 @@ from ignite.handlers import ProgressBar
 from macn import distributed
 from macn.engine.best_model import describe_counts
 from macn.engine.evaluation import PooledScores
+from macn.inference.progress import SECONDS_BETWEEN_LINES
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +22,7 @@ class Progress:
     def __init__(self, scores: PooledScores) -> None:
         self.scores = scores
         self._losses: list[float] = []
+        self._next_line = 0.0
 
     def attach(self, trainer: Engine) -> None:
         trainer.add_event_handler(Events.ITERATION_COMPLETED, self._step)
@@ -31,6 +35,10 @@ class Progress:
             self.scores.result = {}  # An epoch that isn't validated has no scores.
         self._losses.append(trainer.state.output["loss"].item())
         trainer.state.metrics["loss"] = sum(self._losses) / len(self._losses)
+        if not sys.stderr.isatty() and distributed.rank() == 0 and time.monotonic() >= self._next_line:
+            steps = trainer.state.max_epochs * trainer.state.epoch_length
+            log.info("Training: %d%%", 100 * trainer.state.iteration // steps)
+            self._next_line = time.monotonic() + SECONDS_BETWEEN_LINES
 
     def _epoch(self, trainer: Any) -> None:
         self._losses = []

@@ -8,9 +8,9 @@ import numpy as np
 import shapely
 from shapely import Geometry, STRtree
 
-from macn.analysis.findings import CANDIDATE, OUTSIDE, TRACT_CANDIDATE
+from macn.analysis.findings import CANDIDATE, TRACT_CANDIDATE
 from macn.analysis.tracts import NEAR_TRACT_UM
-from macn.annotations import DUCT, KNOWN_CLASSES, TRACT, Shape
+from macn.annotations import DUCT, KNOWN_CLASSES, OUTSIDE, TRACT, Shape
 from macn.classes import LOW_POWER_CLASSES, TUBES, ClassRule
 from macn.geometry import polygons_of
 from macn.inference.class_map import MAX_HOLE_UM2, filled

@@ -6,16 +6,17 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
+from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 log = logging.getLogger(__name__)
 
-_SECONDS_BETWEEN_LINES = 15
+SECONDS_BETWEEN_LINES = 10
 
 T = TypeVar("T")
 
 
-def with_progress(batches: Sequence[T], task: str) -> Iterator[T]:
+def with_progress(batches: Sequence[T] | DataLoader[T], task: str) -> Iterator[T]:
     """A bar on a terminal. In a file, a line at the start and then one now and again."""
     if sys.stderr.isatty():
         yield from tqdm(batches, task, unit="batch", leave=False)
@@ -24,5 +25,5 @@ def with_progress(batches: Sequence[T], task: str) -> Iterator[T]:
     for done, batch in enumerate(batches):
         if time.monotonic() >= next_line:
             log.info("%s: %d%%", task, 100 * done // len(batches))
-            next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
+            next_line = time.monotonic() + SECONDS_BETWEEN_LINES
         yield batch

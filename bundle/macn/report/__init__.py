@@ -1,4 +1,4 @@
-"""The pages that a pathologist sees: the report, and the review."""
+"""The pages that a pathologist sees: the report of a case, and the list of a cohort."""
 
 from macn.report.page import render, report_html
 

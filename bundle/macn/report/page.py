@@ -1,69 +1,132 @@
 """report.html: one file, with its pictures, styles and script inside it."""
 
-from collections.abc import Mapping
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import shapely
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from macn.analysis.assessment import Assessment
+from macn.analysis.duct_loss import Answer
 from macn.analysis.findings import COLLAGEN, LEFT_OUT, Findings
-from macn.analysis.measurements import ADEQUATE_MM, ADEQUATE_TRACTS
-from macn.annotations import Shape
-from macn.report.pictures import Outlines, View, data_url, overview, svg_path
+from macn.analysis.items import Item
+from macn.analysis.measurements import Section, adequacy
+from macn.analysis.tracts import Tract
+from macn.annotations import OUTSIDE
+from macn.report.pictures import Outlines, Overview, View, data_url, svg_path
 from macn.slides import Slide
 
-MAX_TRACT_PICTURES, MAX_DUCT_PICTURES = 150, 24
+# Pictures are fine enough to judge a 10 µm duct by, unless there are so many that the file would be too large.
+_MPP, _MAX_SIDE_PX, _ALL_PICTURES_PX = 0.5, 4000, 150_000_000
+_MIN_TRACT_UM, _MIN_DUCT_UM = 200, 90
 
 _PAGES = Environment(loader=PackageLoader("macn.report", "assets"), autoescape=True, undefined=StrictUndefined)
-_ORDER = {"none": 0, "indeterminate": 1, "duct": 2}
-_NOT_SHOWN = ("rejected",)
+
+
+@dataclass(frozen=True)
+class Picture:
+    view: View
+    url: str
+    outlines: list[dict[str, str]]
 
 
 def render(template: str, **values: Any) -> str:
     return _PAGES.get_template(template).render(values)
 
 
-def report_html(slide: Slide, findings: Findings, assessment: Assessment, summary: Mapping[str, Any]) -> str:
-    outlines, um = Outlines(findings, assessment), 1 / slide.mpp
-
-    def picture(shape: Shape, min_um: float, side_px: int) -> dict[str, Any]:
-        view = View.around(shape.geometry, min_um * um)
-        drawn = outlines.within(view, view.width / side_px, (*_NOT_SHOWN, "bridge"))
-        return {"view": view, "url": data_url(view.jpeg(slide, side_px)), "outlines": drawn}
-
-    tracts = sorted(assessment.headline.standing, key=lambda tract: _ORDER[tract.state])
-    profiles = assessment.headline.profiles
-    apart = [item for item in profiles if item.is_duct and item.name not in assessment.tract_of]
-    apart += [item for item in profiles if item.is_outside_tracts]
-    apart.sort(key=lambda duct: -duct.shape.measurements.get("confidence", 1))
+def report_html(
+    slide: Slide, findings: Findings, assessment: Assessment, summary: Mapping[str, Any], overview: Overview | None
+) -> str:
+    section, outlines = assessment.headline, Outlines(findings, assessment)
+    tracts = sorted(section.standing, key=_doubtful_first)
+    apart = [*section.lone_ducts, *(item for item in section.items if item.label == OUTSIDE)]
+    apart.sort(key=lambda item: (item.label == OUTSIDE, item.by_person, _confidence(item)))
+    views = [View.around(tract.item.shape.geometry, _MIN_TRACT_UM / slide.mpp) for tract in tracts]
+    views += [View.around(item.shape.geometry, _MIN_DUCT_UM / slide.mpp) for item in apart]
+    pictures = _pictures(slide, views, outlines)
+    measured = assessment.measurements
     return render(
         "report.html",
         summary=summary,
-        m=assessment.measurements,
-        sections=summary["sections"],
-        statement=assessment.statement,
-        adequate={"mm": ADEQUATE_MM, "tracts": ADEQUATE_TRACTS},
+        m=measured,
+        adequacy=adequacy(measured.length_mm, measured.complete_tracts),
+        trust=_trust(summary["model"]) if summary["model"] and measured.review != "reviewed" else None,
         mpp=slide.mpp,
-        whole=_whole(slide, findings, assessment, outlines) if findings.pieces else None,
-        pictured=[(tract, picture(tract.item.shape, 200, 640)) for tract in tracts[:MAX_TRACT_PICTURES]],
-        listed=tracts[MAX_TRACT_PICTURES:],
-        apart=[(duct, picture(duct.shape, 90, 256)) for duct in apart[:MAX_DUCT_PICTURES]],
-        apart_count=len(apart),
-        bridges=[shape for shape in assessment.headline.others if shape in assessment.bridges],
+        whole=overview and _whole(slide, findings, assessment, outlines, overview),
+        tracts=list(zip(tracts, pictures, strict=False)),
+        apart=list(zip(apart, pictures[len(tracts) :], strict=True)),
+        tract_sums=_tract_sums(section),
+        duct_sums=_duct_sums(section),
+        bridges=section.bridges,
     )
 
 
-def _whole(slide: Slide, findings: Findings, assessment: Assessment, outlines: Outlines) -> dict[str, Any]:
-    """The overview: the specimen piece by piece, and what lies on the glass beside it."""
+def _pictures(slide: Slide, views: Sequence[View], outlines: Outlines) -> list[Picture]:
+    total_um2 = sum((view.width * slide.mpp) ** 2 for view in views)
+    mpp = max(_MPP, math.sqrt(total_um2 / _ALL_PICTURES_PX))
+    pictures = []
+    for view in views:
+        jpeg = view.jpeg(slide, min(round(view.width * slide.mpp / mpp), _MAX_SIDE_PX))
+        pictures.append(Picture(view, data_url(jpeg), outlines.within(view, mpp / slide.mpp, without=["bridge"])))
+    return pictures
+
+
+def _confidence(item: Item) -> float:
+    return item.shape.measurements.get("confidence", 1)
+
+
+def _doubtful_first(tract: Tract) -> tuple[bool, int, float]:
+    """Unreviewed tracts; among those the ones without a duct, and then the ones that the model is least sure of."""
+    by_answer = [Answer.UNSURE, Answer.NO_DUCT, Answer.DUCT].index(tract.answer)
+    surest_duct = max(map(_confidence, tract.ducts), default=1)
+    return tract.is_settled, by_answer, min(_confidence(tract.item), surest_duct)
+
+
+def _tract_sums(section: Section) -> dict[str, int]:
+    kinds = Counter(tract.answer if tract.is_complete else None for tract in section.standing)
+    return {
+        "complete with a duct": kinds[Answer.DUCT],
+        "complete without": kinds[Answer.NO_DUCT],
+        "complete but not judged": kinds[Answer.UNSURE],
+        "cut by the edge": kinds[None],
+    }
+
+
+def _duct_sums(section: Section) -> dict[str, int]:
+    return {
+        "in complete tracts": sum(len(tract.ducts) for tract in section.standing if tract.is_complete),
+        "in cut tracts": sum(len(tract.ducts) for tract in section.standing if not tract.is_complete),
+        "in no tract": len(section.lone_ducts),
+    }
+
+
+def _trust(model: Mapping[str, Any]) -> str:
+    """How far the model's counts can be taken without a review, by the figures that it carries."""
+    accuracy = model.get("accuracy")
+    if not accuracy:
+        return "This model carries no figures for patients that it has not seen, so its counts may be far off."
+    scores = accuracy["scores"]
+    subject = "The model that this one was fine-tuned from" if accuracy["of_ancestor"] else "This model's recipe"
+    rates = [
+        f"it found {scores[f'{key}_recall']:.0%} of the {plural}, and {1 - scores[f'{key}_precision']:.0%} of those "
+        "that it counted were false"
+        for key, plural in (("bile_duct", "ducts"), ("portal_tract", "tracts"))
+        if f"{key}_recall" in scores and f"{key}_precision" in scores
+    ]
+    return f"{subject} was scored on {scores['patients']} patients that it had not seen: {'; '.join(rates)}."
+
+
+def _whole(slide: Slide, findings: Findings, assessment: Assessment, outlines: Outlines, overview: Overview) -> Picture:
+    """The specimen piece by piece, and what lies on the glass beside it."""
     um = 1 / slide.mpp
-    left_out = [shape.geometry for shape in findings.of(LEFT_OUT)]
-    view, jpeg = overview(slide, shapely.GeometryCollection([findings.tissue, *left_out]))
-    areas = [("left-out", "", geometry) for geometry in left_out]
+    areas: list[tuple[str, str, shapely.Geometry]] = [("left-out", "", s.geometry) for s in findings.of(LEFT_OUT)]
     areas += [("collagen", "", shape.geometry) for shape in findings.of(COLLAGEN)]
     for section in assessment.sections:
         style = "piece" if section is assessment.headline else "piece uncounted"
         areas += [(style, piece.name, piece.outline) for piece in section.pieces]
     drawn = [{"style": style, "name": name, "d": svg_path(geometry, 6 * um)} for style, name, geometry in areas]
-    drawn += outlines.within(view, 1.5 * um, (*_NOT_SHOWN, "candidate", "candidate-tract"))
-    return {"view": view, "url": data_url(jpeg), "outlines": drawn}
+    drawn += outlines.within(overview.view, 1.5 * um, without=["candidate", "candidate-tract"])
+    return Picture(overview.view, data_url(overview.jpeg()), drawn)

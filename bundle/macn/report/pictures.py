@@ -11,15 +11,25 @@ import shapely
 from shapely import Geometry, STRtree
 
 from macn.analysis.assessment import Assessment
-from macn.analysis.findings import Findings
-from macn.analysis.review import Item
-from macn.annotations import ARTERY, IGNORE, VEIN
+from macn.analysis.findings import CANDIDATE, LEFT_OUT, TRACT_CANDIDATE, Findings
+from macn.annotations import ARTERY, DUCT, DUCTULE, IGNORE, OUTSIDE, VEIN
+from macn.classes import LOW_POWER_CLASSES
 from macn.geometry import polygons_of, rasterize
 from macn.slides import Slide, read_tissue
 
 _OVERVIEW_MPP, _OVERVIEW_PX = 3.0, 12_000_000
 _MAX_JPEG_SIDE = 16_000
 _GLASS = 246
+_THUMBNAIL_PX = 320
+_STYLES = {
+    DUCT: "duct",
+    DUCTULE: "ductule",
+    OUTSIDE: "outside",
+    CANDIDATE: "candidate",
+    ARTERY: "artery",
+    VEIN: "vein",
+    TRACT_CANDIDATE: "candidate-tract",
+}
 
 
 @dataclass(frozen=True)
@@ -44,7 +54,7 @@ class View:
     def jpeg(self, slide: Slide, side_px: int) -> bytes:
         """Never finer than the slide is."""
         side_px = max(1, min(side_px, round(self.width)))
-        return _encode(slide.read(self.x, self.y, side_px, side_px, self.width * slide.mpp / side_px))
+        return encode_jpeg(slide.read(self.x, self.y, side_px, side_px, self.width * slide.mpp / side_px))
 
 
 class Outlines:
@@ -52,12 +62,12 @@ class Outlines:
 
     def __init__(self, findings: Findings, assessment: Assessment) -> None:
         states = {tract.item.name: tract.state for tract in assessment.tracts}
-        self.entries = [("ignore", "", shape.geometry) for shape in findings.of(IGNORE)]
-        self.entries += [("vein", str(shape.name), shape.geometry) for shape in findings.of(VEIN)]
-        self.entries += [("artery", "", shape.geometry) for shape in findings.of(ARTERY)]
-        self.entries += [("bridge", str(shape.name), shape.geometry) for shape in assessment.bridges]
-        for item in sorted(assessment.items, key=lambda item: item.kind == "duct"):
-            self.entries.append((_style(item, states), item.name, item.shape.geometry))
+        self.entries = [("doubtful", "", shape.geometry) for shape in findings.of(IGNORE)]
+        self.entries += [("bridge", bridge.name, bridge.shape(findings.mpp).geometry) for bridge in assessment.bridges]
+        # The small ones lie on top, where they can be clicked.
+        for item in sorted(assessment.items.values(), key=lambda item: item.of_class not in LOW_POWER_CLASSES):
+            style = f"tract {states[item.name]}-tract" if item.name in states else _STYLES[item.label]
+            self.entries.append((style, item.name, item.shape.geometry))
         self._tree = STRtree([geometry for *_, geometry in self.entries])
 
     def within(self, view: View, tolerance: float, without: Iterable[str] = ()) -> list[dict[str, str]]:
@@ -65,16 +75,22 @@ class Outlines:
         return [{"style": s, "name": name, "d": svg_path(g, tolerance)} for s, name, g in near if s not in without]
 
 
-def _style(item: Item, tract_states: dict[str, str]) -> str:
-    if item.verdict == "rejected":
-        return "rejected"
-    if item.kind == "tract":
-        return f"tract {tract_states[item.name]}-tract" if item.name in tract_states else "candidate-tract"
-    if item.is_duct:
-        return "duct"
-    if item.is_ductule:
-        return "ductule"
-    return "outside" if item.is_outside_tracts else "candidate"
+@dataclass(frozen=True)
+class Overview:
+    """A slide at low power."""
+
+    view: View
+    rgb: np.ndarray
+
+    def jpeg(self) -> bytes:
+        return encode_jpeg(self.rgb)
+
+    def thumbnail(self) -> bytes:
+        """An upright core is laid on its side."""
+        rgb = np.rot90(self.rgb) if self.view.height > self.view.width else self.rgb
+        height, width = rgb.shape[:2]
+        size = _THUMBNAIL_PX, max(round(_THUMBNAIL_PX * height / width), 1)
+        return encode_jpeg(cv2.resize(np.ascontiguousarray(rgb), size, interpolation=cv2.INTER_AREA))
 
 
 def svg_path(geometry: Geometry, tolerance: float) -> str:
@@ -82,8 +98,9 @@ def svg_path(geometry: Geometry, tolerance: float) -> str:
     return "".join("M" + " ".join(f"{x:.0f},{y:.0f}" for x, y in ring.coords[:-1]) + "Z" for ring in rings)
 
 
-def overview(slide: Slide, area: Geometry) -> tuple[View, bytes]:
-    """The bounding box of some outlines. Only they are read, so time doesn't grow with the glass."""
+def overview_of(slide: Slide, findings: Findings) -> Overview:
+    """The specimen and what was left out. Only they are read, so time doesn't grow with the glass."""
+    area = shapely.GeometryCollection([findings.tissue, *(shape.geometry for shape in findings.of(LEFT_OUT))])
     left, top, right, bottom = area.bounds
     sides_um = np.array([right - left, bottom - top]) * slide.mpp
     mpp = max(_OVERVIEW_MPP, slide.mpp, math.sqrt(sides_um.prod() / _OVERVIEW_PX), sides_um.max() / _MAX_JPEG_SIDE)
@@ -99,12 +116,12 @@ def overview(slide: Slide, area: Geometry) -> tuple[View, bytes]:
         rgb = np.where(rasterize([shown], to_slide, len(rgb), len(rgb))[..., None], rgb, _GLASS)
         target = canvas[max(y, 0) : y + len(rgb), max(x, 0) : x + len(rgb)]
         target[:] = rgb[max(-y, 0) :, max(-x, 0) :][: target.shape[0], : target.shape[1]]
-    return View(x0 * step, y0 * step, (x1 - x0) * step, (y1 - y0) * step), _encode(canvas)
+    return Overview(View(x0 * step, y0 * step, (x1 - x0) * step, (y1 - y0) * step), canvas)
 
 
 def data_url(jpeg: bytes) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
 
 
-def _encode(rgb: np.ndarray) -> bytes:
+def encode_jpeg(rgb: np.ndarray) -> bytes:
     return cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 82])[1].tobytes()

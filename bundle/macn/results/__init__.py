@@ -4,19 +4,18 @@ from macn.results.books import Books, books_lock
 from macn.results.cohort import check_cohort_tables, write_cohort_tables
 from macn.results.entry import read_entry
 from macn.results.folder import ResultFolder
-from macn.results.stored import StoredReview, load_findings, load_review, review_digest, save_findings, save_review
+from macn.results.reviews import CorrectionStore, review_lock
+from macn.results.stored import load_findings, save_findings
 
 __all__ = [
     "Books",
+    "CorrectionStore",
     "ResultFolder",
-    "StoredReview",
     "books_lock",
     "check_cohort_tables",
     "load_findings",
-    "load_review",
     "read_entry",
-    "review_digest",
+    "review_lock",
     "save_findings",
-    "save_review",
     "write_cohort_tables",
 ]

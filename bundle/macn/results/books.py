@@ -15,9 +15,13 @@ from macn.results.entry import Entry, read_entry, write_entry
 from macn.results.folder import ResultFolder
 from macn.slides import fingerprint
 
+MODELS = "models"
+# Of learning and of MONAI Label, and the cohort's own files.
+_RESERVED = (MODELS, "crops", "labels", "index.html", "cohort.csv", "reviewed.csv")
+
 
 def books_lock(out: Path) -> AbstractContextManager[None]:
-    """Held, for a moment, by whoever changes an entry, a review or the tables."""
+    """Held, for a moment, by whoever changes an entry or the tables."""
     return exclusive(out, wait=True, name=".tables.lock")
 
 
@@ -46,11 +50,18 @@ class Books:
         self._claimed.add(folder.path.name)
         return folder
 
-    def record(self, folder: ResultFolder, failure: str | None) -> None:
-        """Note how an attempt ended."""
+    def find(self, path: Path, identity: str) -> ResultFolder | None:
+        """The folder that a slide has already."""
+        self._catch_up(path.absolute(), identity)
+        own = [name for name, entry in self._entries.items() if entry.fingerprint == identity]
+        own.sort(key=lambda name: self._entries[name].slide_path != str(path.absolute()))
+        return ResultFolder(self.out / own[0]) if own else None
+
+    def record(self, folder: ResultFolder, failure: str | None, model: str | None = None) -> None:
+        """Note how an attempt ended, and which model it used if it gave the folder its result."""
         with books_lock(self.out):
             if entry := read_entry(folder):
-                self._write(folder.path.name, replace(entry, failure=failure))
+                self._write(folder.path.name, replace(entry, failure=failure, model=model or entry.model))
 
     def _write(self, name: str, entry: Entry) -> None:
         write_entry(ResultFolder(self.out / name), entry)
@@ -92,7 +103,7 @@ class Books:
         """The slide's stem or, if another slide has that, the stem and a hash."""
         stem = path.stem.strip(". ") or "slide"
         # Letter case aside, for file systems that ignore it.
-        taken = {name.casefold() for name in self._entries}
+        taken = {name.casefold() for name in (*self._entries, *_RESERVED)}
         hashes = (hashlib.sha256(f"{path}{identity}{attempt}".encode()).hexdigest() for attempt in count())
         name, suffix = stem, identity or next(hashes)
         while name.casefold() in taken or (self.out / name).is_file() or ResultFolder(self.out / name).holds_work:

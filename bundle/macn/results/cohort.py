@@ -3,15 +3,14 @@
 import logging
 import re
 import shutil
-from collections.abc import Mapping
-from dataclasses import fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 from macn.analysis.measurements import Measurements
 from macn.errors import ManifestError, OutputError
 from macn.files import from_spreadsheet, sha256, write_csv
-from macn.results.books import books_lock
 from macn.results.entry import Entry, read_entry, write_entry
 from macn.results.folder import ResultFolder
 from macn.tables import Table, read_table
@@ -22,11 +21,59 @@ COHORT, REVIEWED = "cohort.csv", "reviewed.csv"
 REVIEWED_LABELS = "reviewed.geojson"
 
 _FIRST_COLUMNS = {COHORT: ["slide", "folder", "status"], REVIEWED: ["slide", "annotations", "patient", "mpp", "review"]}
-_LAST_COLUMNS = [*(each.name for each in fields(Measurements)), "model", "notices", "error"]
+_LAST_COLUMNS = [*(each.name for each in fields(Measurements)), "signed_by", "signed_at", "model", "notices", "error"]
 _TELLING_COLUMNS = {COHORT: {"slide", "folder"}, REVIEWED: {"slide", "annotations", "review"}}
 _DERIVED = {*_FIRST_COLUMNS[COHORT], *_FIRST_COLUMNS[REVIEWED], *_LAST_COLUMNS} - {"patient"}
 
 Entries = dict[ResultFolder, Entry]
+
+
+@dataclass(frozen=True)
+class CohortCase:
+    """A slide's folder as it is now. `summary` is empty if there is no finished result."""
+
+    folder: ResultFolder
+    entry: Entry
+    summary: Mapping[str, Any]
+
+    @property
+    def row(self) -> dict[str, Any]:
+        """Of `cohort.csv`."""
+        entry, summary = self.entry, self.summary
+        name = Path(entry.slide_path).name if entry.slide_path else summary.get("slide", {}).get("name", "")
+        row = {**entry.columns, "slide": name, "folder": self.folder.path.name}
+        if entry.is_replaced:
+            return {**row, "status": "replaced"}
+        if entry.failure:
+            return {**row, "status": "failed", "error": entry.failure}
+        if not summary:
+            return {**row, "status": "unfinished"}
+        signed = summary.get("sign_off") or {}
+        return {
+            **row,
+            "status": "done",
+            **summary["measurements"],
+            "signed_by": signed.get("who"),
+            "signed_at": signed.get("when"),
+            "model": summary["model"] and summary["model"]["sha256"][:12],
+            "notices": " ".join(summary["notices"]),
+        }
+
+    @property
+    def has_labels(self) -> bool:
+        is_usable = self.summary and self.entry.slide_path and not self.entry.is_replaced
+        return bool(is_usable) and (self.folder.path / REVIEWED_LABELS).exists()
+
+    @property
+    def manifest_row(self) -> dict[str, Any]:
+        """Of `reviewed.csv`."""
+        return {
+            **self.entry.columns,
+            "slide": self.entry.slide_path,
+            "annotations": f"./{self.folder.path.name}/{REVIEWED_LABELS}",
+            "mpp": self.summary["slide"]["mpp"],
+            "review": self.summary["measurements"]["review"],
+        }
 
 
 def users_columns(manifest_columns: Mapping[str, str]) -> dict[str, str]:
@@ -41,31 +88,34 @@ def check_cohort_tables(out: Path) -> None:
         _read(out / name)
 
 
-def write_cohort_tables(out: Path) -> Path:
-    """Write a row for each slide in `out`, and a manifest of what was reviewed."""
-    with books_lock(out):
-        folders = map(ResultFolder, sorted(out.iterdir()))
-        entries = {folder: entry for folder in folders if (entry := read_entry(folder))}
-        summaries = {folder: folder.summary or {} for folder in entries}
-        rows = {folder: _row(folder, entry, summaries[folder]) for folder, entry in entries.items()}
-        added: dict[str, None] = {}
-        for name in (COHORT, REVIEWED):
-            if table := _read(out / name):
-                added |= dict.fromkeys(_take_edits(out / name, table, entries, rows))
-        for folder, entry in entries.items():
-            write_entry(folder, entry)
-            added |= dict.fromkeys(entry.columns)
+def read_cohort(out: Path) -> list[CohortCase]:
+    folders = map(ResultFolder, sorted(out.iterdir()))
+    return [CohortCase(folder, entry, folder.summary or {}) for folder in folders if (entry := read_entry(folder))]
 
-        cohort = [{**rows[folder], **entry.columns} for folder, entry in entries.items()]
-        cohort.sort(key=lambda row: (row["slide"], row["folder"]))
-        write_csv(out / COHORT, [*_FIRST_COLUMNS[COHORT], *added, *_LAST_COLUMNS], cohort)
-        usable = [folder for folder, entry in entries.items() if summaries[folder] and _has_labels(folder, entry)]
-        reviewed = [_manifest_row(folder, entries[folder], summaries[folder]) for folder in usable]
-        if reviewed or (out / REVIEWED).exists():
-            write_csv(out / REVIEWED, list(dict.fromkeys([*_FIRST_COLUMNS[REVIEWED], *added])), reviewed)
-        for folder, entry in entries.items():
-            write_entry(folder, replace(entry, in_tables=entry.columns))
-    return out / COHORT
+
+def write_cohort_tables(out: Path) -> list[dict[str, Any]]:
+    """Write a row for each slide in `out`, and a manifest of what was reviewed. The caller holds the books' lock."""
+    cases = read_cohort(out)
+    entries = {case.folder: case.entry for case in cases}
+    added: dict[str, None] = {}
+    for name in (COHORT, REVIEWED):
+        if table := _read(out / name):
+            added |= dict.fromkeys(_take_edits(out / name, table, cases, entries))
+    for case in cases:
+        if entries[case.folder] != case.entry:
+            write_entry(case.folder, entries[case.folder])
+    cases = [replace(case, entry=entries[case.folder]) for case in cases]
+    added |= {name: None for case in cases for name in case.entry.columns}
+
+    rows = sorted((case.row for case in cases), key=lambda row: (row["slide"], row["folder"]))
+    write_csv(out / COHORT, [*_FIRST_COLUMNS[COHORT], *added, *_LAST_COLUMNS], rows)
+    reviewed = [case.manifest_row for case in cases if case.has_labels]
+    if reviewed or (out / REVIEWED).exists():
+        write_csv(out / REVIEWED, list(dict.fromkeys([*_FIRST_COLUMNS[REVIEWED], *added])), reviewed)
+    for case in cases:
+        if case.entry.in_tables != case.entry.columns:
+            write_entry(case.folder, replace(case.entry, in_tables=case.entry.columns))
+    return rows
 
 
 def _read(path: Path) -> Table | None:
@@ -81,13 +131,13 @@ def _read(path: Path) -> Table | None:
     return table
 
 
-def _take_edits(path: Path, table: Table, entries: Entries, rows: Mapping[ResultFolder, dict[str, Any]]) -> list[str]:
+def _take_edits(path: Path, table: Table, cases: Sequence[CohortCase], entries: Entries) -> list[str]:
     """Move what the user has changed in a table into `entries`, and return the table's columns that are the user's."""
     columns = {name: from_spreadsheet(name) for name in table.columns if name not in _DERIVED}
     by_name = {folder.path.name: folder for folder in entries}
     by_slide: dict[str, list[ResultFolder]] = {}
-    for folder, row in rows.items():
-        by_slide.setdefault(row["slide"], []).append(folder)
+    for case in cases:
+        by_slide.setdefault(case.row["slide"], []).append(case.folder)
     would_lose = bool(table.problems)
     for cells in table.rows.values():
         typed = {column: from_spreadsheet(cells.get(name, "")) for name, column in columns.items()}
@@ -119,30 +169,3 @@ def _is_same(saved: str, written: str) -> bool:
         return saved == written or float(saved.replace(",", ".")) == float(written.replace(",", "."))
     except ValueError:
         return False
-
-
-def _row(folder: ResultFolder, entry: Entry, summary: Mapping[str, Any]) -> dict[str, Any]:
-    name = Path(entry.slide_path).name if entry.slide_path else summary.get("slide", {}).get("name", "")
-    row = {"slide": name, "folder": folder.path.name}
-    if entry.is_replaced:
-        return {**row, "status": "replaced"}
-    if entry.failure:
-        return {**row, "status": "failed", "error": entry.failure}
-    if not summary:
-        return {**row, "status": "unfinished"}
-    model = summary["model"] and summary["model"]["sha256"][:12]
-    return {**row, "status": "done", **summary["measurements"], "model": model, "notices": " ".join(summary["notices"])}
-
-
-def _has_labels(folder: ResultFolder, entry: Entry) -> bool:
-    return entry.slide_path is not None and not entry.is_replaced and (folder.path / REVIEWED_LABELS).exists()
-
-
-def _manifest_row(folder: ResultFolder, entry: Entry, summary: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        "slide": entry.slide_path,
-        "annotations": f"./{folder.path.name}/{REVIEWED_LABELS}",
-        "mpp": summary["slide"]["mpp"],
-        "review": summary["measurements"]["review"],
-        **entry.columns,
-    }

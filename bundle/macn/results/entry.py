@@ -18,6 +18,7 @@ class Entry:
         fingerprint: None if the slide could never be read.
         slide_path: where the slide last was.
         failure: why the last attempt at it failed.
+        model: how the model that last segmented it was named, so that the workbench can find it.
         is_replaced: whether another scan has taken its path since.
         columns: what the user has said of it, in manifests and in the tables.
         from_manifest, in_tables: those columns as a manifest last gave them, and as the tables last showed them.
@@ -27,6 +28,7 @@ class Entry:
     fingerprint: str | None = None
     slide_path: str | None = None
     failure: str | None = None
+    model: str | None = None
     is_replaced: bool = False
     columns: Mapping[str, str] = field(default_factory=dict)
     from_manifest: Mapping[str, str] = field(default_factory=dict)

@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
 FILES, FINDINGS, REVIEW = ".macn.json", ".findings.json.gz", "review.json"
+SECOND_REVIEW = "second-review.json"
 
 Writer = Callable[[Path], object]
 

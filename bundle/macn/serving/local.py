@@ -13,7 +13,7 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from macn.errors import ConfigError, MacnError
+from macn.errors import ConfigError, ConflictError, MacnError
 
 log = logging.getLogger(__name__)
 
@@ -46,18 +46,32 @@ def explain_errors(app: FastAPI) -> None:
     @app.exception_handler(MacnError)
     def refuse(_: Request, error: MacnError) -> JSONResponse:
         log.warning("Refused: %s", error)
-        return JSONResponse({"detail": str(error)}, 400)
+        return JSONResponse({"detail": str(error)}, 409 if isinstance(error, ConflictError) else 400)
 
 
-def serve_locally(app: ASGIApp, port: int, ready: Callable[[str], None]) -> None:
-    """Serve on loopback until Ctrl+C. `ready` gets the address; port 0 takes any free one."""
+def listen(port: int) -> socket.socket:
+    """On loopback. Port 0 takes any free one."""
     try:
-        listener = socket.create_server(("127.0.0.1", port))
+        return socket.create_server(("127.0.0.1", port))
     except (OSError, OverflowError) as error:
         raise ConfigError(f"Port {port} can't be used ({error}). Choose another with --port.") from error
+
+
+def serve_locally(app: ASGIApp, listener: socket.socket, ready: Callable[[str], None]) -> None:
+    """Serve until Ctrl+C. `ready` gets the address."""
+    # Without it, each answer on a connection that is kept open would wait 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     with listener, suppress(KeyboardInterrupt):
-        # Being asked to end is handled like Ctrl+C, so that the caller can finish writing.
+        # Being asked to end, or losing the terminal, is handled like Ctrl+C, so that the caller can finish writing.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            signal.signal(signal.SIGHUP, _end_once)
         ready(f"http://127.0.0.1:{listener.getsockname()[1]}")
         config = uvicorn.Config(SameOriginOnly(app), log_config=None, access_log=False, ws="none")
         uvicorn.Server(config).run([listener])
+
+
+def _end_once(*_: object) -> None:
+    """A terminal that closes sends its signal more than once."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    signal.raise_signal(signal.SIGTERM)

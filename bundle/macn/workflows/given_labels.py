@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from macn.annotations import DUCT, IGNORE, REGION, Annotations, known_class, label_key
+from macn.annotations import DUCT, IGNORE, OUTSIDE, REGION, REJECTED, Annotations, known_class, label_key
 from macn.data.manifest import read_slide_annotations
 from macn.data.manifest_checks import outside
 from macn.errors import AnnotationError
@@ -35,7 +35,7 @@ def missing_ducts_notice(given: Annotations) -> str | None:
 
 
 def unknown_classes_notice(given: Annotations) -> str | None:
-    markup = {label_key(REGION), label_key(IGNORE)}
+    markup = {label_key(name) for name in (REGION, IGNORE, REJECTED, OUTSIDE)}
     unknown = [
         f"'{name}' ({total['count']})"
         for name, total in given.summary().items()

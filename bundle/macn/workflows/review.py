@@ -1,36 +1,32 @@
-"""One reviewer's work on one slide's result."""
+"""A reader's work on one slide's result."""
 
+import getpass
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import shapely
-
-from macn.analysis.assessment import assess
+from macn.analysis.assessment import Assessment, assess
+from macn.analysis.corrections import Correction, Reading
+from macn.analysis.cut_tracts import is_cut
+from macn.analysis.edits import Editor
 from macn.analysis.findings import Findings
+from macn.analysis.labels import from_label_file
 from macn.analysis.pieces import SectionChoice
-from macn.analysis.review import VERDICTS, Decision, Item
-from macn.annotations import DUCT, Shape
-from macn.errors import ConfigError, OutputError, SlideError
+from macn.data.manifest import read_slide_annotations
+from macn.data.manifest_checks import outside
+from macn.errors import AnnotationError, ConfigError, ConflictError, OutputError, SlideError
 from macn.files import exclusive
-from macn.results import (
-    ResultFolder,
-    StoredReview,
-    books_lock,
-    load_findings,
-    load_review,
-    save_review,
-    write_cohort_tables,
-)
+from macn.results import CorrectionStore, ResultFolder, books_lock, load_findings, review_lock
 from macn.results.entry import Entry, read_entry, write_entry
 from macn.results.folder import FINDINGS
-from macn.slides import fingerprint, open_slide
-from macn.workflows.publishing import is_published, publish
+from macn.results.reviews import stamped, with_withdrawn
+from macn.slides import Slide, fingerprint, open_slide
+from macn.workflows.publishing import is_published, publish, publish_cohort
 
-_RADIUS_UM = (2, 500)
+Edit = Callable[[Editor], Correction]
 
 
 def result_folder(path: str | Path) -> ResultFolder:
@@ -44,61 +40,101 @@ def result_folder(path: str | Path) -> ResultFolder:
     return ResultFolder(found[0])
 
 
+def usual_reader() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container may have no name for its user.
+        return "unnamed"
+
+
 class Review:
     """Each change is on disk before it counts. Other reviews and segmentations of the slide may run meanwhile.
 
     Args:
         slide: where the slide is now, if it has moved since it was segmented.
+        is_second: whether this is the blind reading of a second reader.
+
+    Attributes:
+        revision: differs whenever the findings or the corrections do.
     """
 
-    def __init__(self, folder: ResultFolder, slide: str | Path | None = None) -> None:
-        self.folder, self.out = folder, folder.path.parent
-        self.findings, self.provenance = self._stored_findings()
-        self.identity = self.provenance["slide"]["fingerprint"]
-        entry = read_entry(folder) or Entry(self.identity)
-        path = Path(slide or entry.slide_path or self.provenance["slide"]["name"])
-        if not path.is_file() or fingerprint(path) != self.identity:
-            raise SlideError(f"{path}: is missing, or not the slide of this result. Give that slide with --slide.")
-        self.slide = open_slide(path, self.findings.mpp)
-        with books_lock(self.out):
-            write_entry(
-                folder, replace(read_entry(folder) or entry, slide_path=str(self.slide.path), is_replaced=False)
+    findings: Findings
+    provenance: dict[str, Any]
+    slide: Slide
+    reading: Reading
+    assessment: Assessment
+
+    def __init__(self, folder: ResultFolder, slide: str | Path | None = None, is_second: bool = False) -> None:
+        self.folder, self.lock = folder, threading.RLock()
+        self._findings_stamp: tuple[int, int] | None = None
+        self.revision = ""
+        described = self._stored_findings()[1]["slide"]
+        entry = read_entry(folder) or Entry(described["fingerprint"])
+        self._path = Path(slide or entry.slide_path or described["name"]).absolute()
+        if not self._path.is_file() or fingerprint(self._path) != described["fingerprint"]:
+            raise SlideError(
+                f"{self._path}: is missing, or not the slide of this result. Give that slide with --slide, "
+                "or run `macn segment` on it where it is now."
             )
-        stored = load_review(folder)
-        self.assessment = assess(self.findings, stored.decisions, stored.sections)
-        self._lock = threading.RLock()
+        if entry.slide_path != str(self._path):
+            with books_lock(folder.path.parent):
+                write_entry(folder, replace(read_entry(folder) or entry, slide_path=str(self._path), is_replaced=False))
+        self.store = CorrectionStore(folder, described["fingerprint"], is_second)
+        self.refresh()
 
-    def item(self, name: str) -> Item:
-        for item in self.assessment.items:
-            if item.name == name:
-                return item
-        raise ConfigError(f"There is no duct or tract '{name}'. Reload the page.")
+    def refresh(self) -> None:
+        """Take in what other processes have stored."""
+        with self.lock:
+            file = self.folder.path / FINDINGS
+            stamp = (file.stat().st_mtime_ns, file.stat().st_ino) if file.exists() else None
+            if stamp is None or stamp != self._findings_stamp:
+                self.findings, self.provenance = self._stored_findings()
+                self.slide, self._findings_stamp = open_slide(self._path, self.findings.mpp), stamp
+            revision = f"{self.provenance['key']}-{str(self.store.digest())[:16]}"
+            if revision != self.revision:
+                self.reading = self.store.load()
+                self.assessment, self.revision = assess(self.findings, self.reading, with_bridges=False), revision
 
-    def decide(self, name: str, verdict: str) -> None:
-        with self._lock:
-            item = self.item(name)
-            if verdict not in VERDICTS[item.kind]:
-                raise ConfigError(f"A {item.kind} can't be '{verdict}'. Give one of {', '.join(VERDICTS[item.kind])}.")
-            self._record(Decision(item.kind, verdict, item.shape, item.drawn))
+    def correct(self, edit: Edit, who: str | None = None, own_id: str | None = None, seen: str | None = None) -> None:
+        """Store the correction that `edit` makes.
 
-    def add(self, x: float, y: float, radius_um: float) -> None:
-        """Add a duct at level-0 (x, y). Inside an existing candidate, that candidate is accepted instead."""
-        if not (0 <= x <= self.slide.width and 0 <= y <= self.slide.height):
-            raise ConfigError("That point is outside the slide.")
-        centre = shapely.Point(x, y)
-        with self._lock:
-            for item in self.assessment.items:
-                if item.kind == "duct" and item.shape.geometry.contains(centre):
-                    return self.decide(item.name, "accepted")
-            circle = centre.buffer(min(max(radius_um, _RADIUS_UM[0]), _RADIUS_UM[1]) / self.slide.mpp, quad_segs=6)
-            self._record(Decision("duct", "accepted", Shape(DUCT, circle), drawn=True))
+        Args:
+            own_id: makes the call safe to repeat, as a correction with an id that is stored is not made again.
+            seen: the revision that the reader was looking at. If there is a newer one, nothing is stored.
+        """
 
-    def undo(self) -> str | None:
-        """Take back the last decision, and return the name of what it was about, unless that is gone with it."""
-        with self._lock:
-            before = self._change(lambda review: replace(review, decisions=review.decisions[:-1]))
-            undone = [decision.shape.geometry for decision in before.decisions[-1:]]
-            return next((item.name for item in self.assessment.items if item.shape.geometry in undone), None)
+        def corrected(reading: Reading) -> Reading:
+            if any(correction.id == own_id for correction in reading.history):
+                return reading
+            if seen not in (None, self.revision):
+                raise ConflictError("This case was changed elsewhere, so that was not done. It now shows the change.")
+            correction = edit(Editor(self.findings, self.assessment, partial(is_cut, self.slide)))
+            return replace(reading, history=[*reading.history, stamped(correction, who or usual_reader(), own_id)])
+
+        self._change(corrected)
+
+    def withdraw(self, correction_id: str, who: str | None = None) -> None:
+        self._change(lambda reading: with_withdrawn(reading, correction_id, who or usual_reader()))
+
+    def restore(self, correction_id: str) -> None:
+        self._change(lambda reading: with_withdrawn(reading, correction_id, None))
+
+    def reopen(self, who: str | None = None) -> None:
+        """Withdraw the signature."""
+        self.refresh()
+        if signed := self.reading.sign_off:
+            self.withdraw(signed.id, who)
+
+    def take_file(self, path: Path, who: str | None = None) -> None:
+        """Store a corrected export, or any other label file of this slide."""
+        labels = read_slide_annotations(path, self.slide)
+        if problem := outside(path, labels, self.slide):
+            raise AnnotationError(problem)
+
+        def edit(editor: Editor) -> Correction:
+            return from_label_file(labels, self.slide.mpp, editor.is_cut, list(editor.assessment.items.values()))
+
+        self.correct(edit, who)
 
     def use_section(self, number: int) -> None:
         """Make another section the one that is counted."""
@@ -106,40 +142,33 @@ class Review:
         if not 1 <= number <= len(sections) or not sections[number - 1].pieces:
             raise ConfigError(f"There is no section {number}. This slide has {len(sections)}.")
         point = max(sections[number - 1].pieces, key=lambda piece: piece.area_mm2).point
-        self._change(lambda review: replace(review, sections=replace(review.sections, headline=point)))
+        self._change(lambda reading: replace(reading, sections=replace(reading.sections, headline=point)))
 
     def group_pieces(self, groups: Sequence[Sequence[str]]) -> None:
         """Make a section of each group of pieces, given by their letters. With no groups, forget any earlier ones."""
         points = {piece.name: piece.point for piece in self.findings.pieces}
         named = [list(points) if list(group) == ["all"] else [name.upper() for name in group] for group in groups]
         if named and sorted(name for group in named for name in group) != sorted(points):
-            raise ConfigError(f"--group: name each of the pieces {', '.join(points)} once, or give `all`.")
+            raise ConfigError(f"Name each of the pieces {', '.join(points)} in one group, or give `all`.")
         choice = SectionChoice([[points[name] for name in group] for group in named])
-        self._change(lambda review: replace(review, sections=choice))
+        self._change(lambda reading: replace(reading, sections=choice))
 
-    def publish(self) -> None:
+    def publish(self, with_cohort: bool = True) -> None:
         """Bring the report, the outlines and the cohort's tables up to date, with whatever findings are stored now."""
-        with self._lock, exclusive(self.folder.path, wait=True):
+        with exclusive(self.folder.path, wait=True):
             findings, provenance = self._stored_findings()
             if not is_published(self.folder, provenance["key"]):
-                publish(self.folder, open_slide(self.slide.path, findings.mpp), findings, provenance)
-        write_cohort_tables(self.out)
+                publish(self.folder, open_slide(self._path, findings.mpp), findings, provenance)
+        if with_cohort:
+            publish_cohort(self.folder.path.parent)
 
     def _stored_findings(self) -> tuple[Findings, dict[str, Any]]:
         if stored := load_findings(self.folder):
             return stored
-        raise OutputError(f"{self.folder.path}: has lost its findings. Segment the slide again; its review is kept.")
+        raise OutputError(f"{self.folder.path}: has no findings. Segment the slide again; its review is kept.")
 
-    def _record(self, decision: Decision) -> None:
-        dated = replace(decision, time=datetime.now(UTC).isoformat(timespec="seconds"))
-        self._change(lambda review: replace(review, decisions=[*review.decisions, dated]))
-
-    def _change(self, changed: Callable[[StoredReview], StoredReview]) -> StoredReview:
-        """Change the review as it is on disk, and return what it was before."""
-        with self._lock, books_lock(self.out):
-            before = load_review(self.folder)
-            review = changed(before)
-            assessment = assess(self.findings, review.decisions, review.sections)
-            save_review(self.folder, review, self.identity)
-            self.assessment = assessment
-        return before
+    def _change(self, changed: Callable[[Reading], Reading]) -> None:
+        with self.lock, review_lock(self.folder):
+            self.refresh()
+            self.store.change(changed)
+            self.refresh()

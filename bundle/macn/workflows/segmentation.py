@@ -11,11 +11,12 @@ from macn import distributed
 from macn.data.manifest import Row, normal_split, read_manifest
 from macn.errors import BusyError, CohortError, ConfigError, MacnError, OutputError, SlideError
 from macn.files import exclusive
-from macn.results import Books, ResultFolder, books_lock, check_cohort_tables, write_cohort_tables
+from macn.results import Books, ResultFolder, books_lock, check_cohort_tables
 from macn.results.books import without_folders
-from macn.results.cohort import users_columns
+from macn.results.cohort import COHORT, users_columns
 from macn.slides import UNREADABLE_FORMATS, fingerprint, slide_key
 from macn.workflows import bundle
+from macn.workflows.publishing import publish_cohort
 from macn.workflows.slide_result import Job, SlideAnalyser
 
 log = logging.getLogger(__name__)
@@ -70,11 +71,14 @@ def list_slides(slides: Sources | None, mpp: float | None = None, labels: str | 
 
 
 class Cohort:
-    """Under `torchrun`, the slides are shared out among the processes."""
+    """Under `torchrun`, the slides are shared out among the processes. `model` is the name of the analyser's."""
 
-    def __init__(self, jobs: Sequence[Job], analyser: SlideAnalyser, output_dir: str | Path) -> None:
+    def __init__(
+        self, jobs: Sequence[Job], analyser: SlideAnalyser, output_dir: str | Path, model: str | Path | None = None
+    ) -> None:
         self.jobs, self.analyser, self.out = jobs, analyser, Path(str(output_dir))
         self.books = Books(self.out)
+        self.model = str(Path(model).absolute() if Path(model).exists() else model) if model else None
 
     def run(self) -> list[Path]:
         if len(self.jobs) == 1 and not self.out.exists():
@@ -87,7 +91,7 @@ class Cohort:
         finished = [(number, outcomes[number] or self._attempt(number, job, wait=True)) for number, job in mine]
         everyones = [outcome for _, outcome in sorted(distributed.gather(finished), key=lambda pair: pair[0])]
         if distributed.rank() == 0:
-            log.info("Wrote %s.", write_cohort_tables(self.out))
+            log.info("Wrote %s and %s.", self.out / COHORT, publish_cohort(self.out))
         # Nobody leaves before the table is written: torchrun ends all processes when one exits with an error.
         distributed.barrier()
         if failures := [outcome for outcome in everyones if isinstance(outcome, str)]:
@@ -112,7 +116,7 @@ class Cohort:
             with exclusive(folder.path, wait):
                 log.info("%s: slide %d of %d.", job.path.name, number, len(self.jobs))
                 had_work = self.analyser(job, identity, folder)
-                self.books.record(folder, failure=None)
+                self.books.record(folder, failure=None, model=self.model if had_work else None)
                 _log_result(job, folder, had_work)
         except BusyError:
             log.info("%s: another run is at work on it; it comes last.", job.path.name)
@@ -141,6 +145,8 @@ def _log_result(job: Job, folder: ResultFolder, had_work: bool) -> None:
     if measured["sections"] > 1:
         counts += f" in section {measured['section']} of {measured['sections']}"
     state = "" if had_work else " (already finished)"
+    if signed := summary["sign_off"]:
+        state = f" (signed off by {signed['who']}, so left as it is)"
     log.info("%s: %s%s. The report is %s", job.path.name, counts, state, folder.path / "report.html")
     for notice in summary["notices"]:
         log.warning("  %s", notice)

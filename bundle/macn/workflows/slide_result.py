@@ -4,8 +4,8 @@ import hashlib
 import json
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,9 @@ import shapely
 
 import macn
 from macn.analysis.appearance import is_unfamiliar, unfamiliarity
+from macn.analysis.assessment import assess
+from macn.analysis.cut_tracts import is_cut
+from macn.analysis.edits import Editor
 from macn.analysis.fibrosis import STAINS, with_fibrosis
 from macn.analysis.findings import Findings, gather_findings
 from macn.analysis.nuclei import scale_notice
@@ -20,7 +23,9 @@ from macn.annotations import DUCT, IGNORE, KNOWN_CLASSES, TRACT, VEIN, Annotatio
 from macn.errors import AnnotationError, ConfigError, DamagedError, SlideError, did_you_mean
 from macn.files import sha256
 from macn.inference import ObjectFinder, SlideInferer
-from macn.results import ResultFolder, load_findings, save_findings
+from macn.results import CorrectionStore, ResultFolder, load_findings, review_lock, save_findings
+from macn.results.folder import FINDINGS
+from macn.results.reviews import now, stamped
 from macn.slides import Slide, find_specimen, fingerprint, open_slide
 from macn.workflows.given_labels import missing_ducts_notice, read_given, unknown_classes_notice
 from macn.workflows.publishing import EXTRA_FORMATS, is_published, publish
@@ -75,6 +80,8 @@ class SlideAnalyser:
 
         With a model, the job's labels give tracts, veins and doubtful areas. `identity` is the slide's fingerprint.
         """
+        if self._keep_if_signed(job, folder):
+            return False
         slide, stain = open_slide(job.path, job.mpp), job.stain or self.stain
         given = self._given(slide, job.labels)
         provenance = self._provenance(job.labels)
@@ -89,10 +96,30 @@ class SlideAnalyser:
                 findings = with_fibrosis(findings, slide, stain)
             if fingerprint(slide.path) != identity:
                 raise SlideError(f"{slide.path}: changed while it was read. Run again when its copy has ended.")
-            save_findings(folder, findings, earlier | provenance)
+            with review_lock(folder):
+                if self._keep_if_signed(job, folder):
+                    return False
+                if not stored:
+                    _keep_finished_reviews(folder, slide, identity)
+                save_findings(folder, findings, earlier | provenance)
             publish(folder, slide, findings, earlier | provenance)
         folder.drop_journals()
         return has_work
+
+    def _keep_if_signed(self, job: Job, folder: ResultFolder) -> bool:
+        """A case that either reader has signed off keeps its findings. Only its files are brought up to date."""
+        is_signed = any(CorrectionStore(folder, is_second=second).load().sign_off for second in (False, True))
+        if not is_signed or not (stored := _undamaged_findings(folder)):
+            return False
+        findings, provenance = stored
+        settings = provenance["settings"]
+        if new_formats := set(self.formats) - set(settings["formats"]):
+            settings["formats"] = sorted([*settings["formats"], *new_formats])
+            provenance["key"] = _key_of(provenance["key"], settings["formats"])
+            save_findings(folder, findings, provenance)
+        if not is_published(folder, provenance["key"]):
+            publish(folder, open_slide(job.path, findings.mpp), findings, provenance)
+        return True
 
     def _given(self, slide: Slide, labels: Path | None) -> Annotations | None:
         if labels is not None:
@@ -112,7 +139,7 @@ class SlideAnalyser:
             remarks = {"notices": [missing_ducts]}
         notices = [scale_notice(slide, find_specimen(slide).outline), *remarks["notices"]]
         notices += [unknown_classes_notice(given)] if given else []
-        finished = datetime.now(UTC).isoformat(timespec="seconds")
+        finished = now()
         return findings, {**remarks, "notices": [notice for notice in notices if notice], "finished": finished}
 
     def _by_model(
@@ -147,6 +174,7 @@ class SlideAnalyser:
             kept = ("sha256", "network", "classes", "mpp", "tile_px", "halo_px", "threshold", "min_area_um2")
             provenance["model"] = {name: described[name] for name in kept}
             provenance["model"]["rules"] = {name: asdict(rule) for name, rule in self.inferer.model.all_rules.items()}
+            provenance["model"]["accuracy"] = _accuracy(self.inferer.model.provenance)
             provenance["settings"] |= {
                 "mixed_precision": self.inferer.mixed_precision,
                 "runtime": self.inferer.runtime,
@@ -158,12 +186,45 @@ class SlideAnalyser:
 
 def _stored(folder: ResultFolder, outlines_key: str) -> tuple[Findings, dict[str, Any]] | None:
     """The folder's findings, if they are whole and have the wanted outlines."""
+    stored = _undamaged_findings(folder)
+    return stored if stored and stored[1].get("outlines_key") == outlines_key else None
+
+
+def _undamaged_findings(folder: ResultFolder) -> tuple[Findings, dict[str, Any]] | None:
     try:
-        stored = load_findings(folder)
+        return load_findings(folder)
     except DamagedError:
         log.warning("%s: its stored findings are damaged, and are computed again.", folder.path)
+        (folder.path / FINDINGS).unlink()
         return None
-    return stored if stored and stored[1].get("outlines_key") == outlines_key else None
+
+
+def _keep_finished_reviews(folder: ResultFolder, slide: Slide, identity: str) -> None:
+    """Before the findings are replaced, see to it that new ones can't reopen a review that was finished."""
+    stores = [CorrectionStore(folder, identity, is_second) for is_second in (False, True)]
+    stores = [store for store in stores if store.path.exists()]
+    if not stores or not (old := _undamaged_findings(folder)):
+        return
+    for store in stores:
+        reading = store.load()
+        assessment = assess(old[0], reading, with_bridges=False)
+        actions = [correction.action for correction in reading.corrections]
+        if not assessment.headline.waiting and "confirm" in actions and actions[-1] != "finished":
+            finish = Editor(old[0], assessment, partial(is_cut, slide)).finish()
+            reading = replace(reading, history=[*reading.history, stamped(finish, "MACN")])
+        # Even if it is unchanged, as a review of format version 1 leans on the old findings.
+        store.save(reading)
+
+
+def _accuracy(model_provenance: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The figures of a model, or of its ancestor, on patients that it was not trained on."""
+    own, inherited = (model_provenance.get(key) for key in ("cross_validation", "ancestor_cross_validation"))
+    if not (scores := own or inherited):
+        return None
+    wanted = {
+        key: value for key, value in scores.items() if key.startswith(("patients", "bile_duct_", "portal_tract_"))
+    }
+    return {"of_ancestor": not own, "scores": wanted}
 
 
 def _key_of(*inputs: Any) -> str:

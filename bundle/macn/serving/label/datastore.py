@@ -3,17 +3,28 @@
 import logging
 import re
 import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import shapely
+from shapely import Geometry
 
-from macn.annotations import read_annotations
+from macn.analysis.corrections import Reading
+from macn.annotations import DUCT, read_annotations
 from macn.data.manifest import read_manifest
-from macn.errors import AnnotationError, ManifestError, ScaleError, SlideError
+from macn.errors import AnnotationError, MacnError, ManifestError, ScaleError, SlideError
 from macn.files import atomic, sha256, write_csv
-from macn.results.submissions import Submissions
-from macn.slides import Slide, open_slide, read_header
+from macn.results import Books, CorrectionStore, read_entry
+from macn.results.entry import Entry
+from macn.results.folder import FINDINGS
+from macn.results.reviews import stamped
+from macn.results.submissions import SUBMITTER, from_first_release, from_submission
+from macn.slides import Slide, fingerprint, open_slide, read_header
+from macn.workflows.corrections import write_training_labels
+from macn.workflows.review import Review
 
 log = logging.getLogger(__name__)
 
@@ -25,11 +36,13 @@ class SlideStore:
     """As much of MONAI Label's Datastore as the served routes call.
 
     Args:
+        work: an output folder, as `macn segment` has. Each slide's corrections are in its folder there.
         mpp: the scale of slides and uploads that state none.
     """
 
     def __init__(self, folder: Path, work: Path, uploads: Path, mpp: float | None) -> None:
         self.folder, self.work, self.uploads, self.mpp = folder, work, uploads.resolve(), mpp
+        self._books, self._lock = Books(work), threading.Lock()
 
     def slides(self) -> dict[str, Path]:
         """By the name that QuPath gives them: without the extension."""
@@ -51,25 +64,42 @@ class SlideStore:
             raise ScaleError(f"{what} has no scale. Start the server with --mpp, or put the slide in {self.folder}.")
         return open_slide(path, None if own else self.mpp)
 
-    def labels(self, name: str) -> Submissions:
-        return Submissions(self.work / "labels" / f"{name}.labels", self.open(name))
+    def reading(self, name: str) -> Reading:
+        """All corrections of a slide, whoever made them."""
+        slide = self.open(name)
+        with self._lock:
+            folder = self._books.find(slide.path, fingerprint(slide.path)) if self.work.is_dir() else None
+        return CorrectionStore(folder).load() if folder else Reading()
+
+    def labelled_area(self, name: str) -> Geometry:
+        return shapely.union_all([each.looked.get(DUCT) for each in self.reading(name).corrections])
+
+    def take_in_first_release(self) -> None:
+        """Add to the store of corrections the submissions that version 0.1.0 kept in files of their own."""
+        for name in self.slides():
+            if (files := self.work / "labels" / f"{name}.labels").is_dir():
+                with _skipping_bad_slide():
+                    for correction in from_first_release(files, self.open(name)):
+                        self._store(self.open(name)).add(correction)
 
     def least_labelled(self) -> list[str]:
-        """The slides that can be read, those with the fewest submissions first."""
+        """The slides that can be read, those with the fewest corrections first."""
         counts = {}
         for name, path in self.slides().items():
-            try:
-                counts[name] = (path.parent != self.folder, len(self.labels(name).files()))
-            except SlideError as error:
-                log.warning("%s", error)
+            with _skipping_bad_slide():
+                counts[name] = (path.parent != self.folder, len(self.reading(name).corrections))
         return sorted(counts, key=counts.__getitem__)
 
     def write_manifest(self) -> Path:
         rows = []
         for name in self._labelled():
-            labels = self.labels(name)
-            slide, patient = labels.slide, found[1] if (found := _PATCH.fullmatch(name)) else name
-            rows.append({"slide": slide.path, "annotations": labels.write(), "patient": patient, "mpp": slide.mpp})
+            slide = self.open(name)
+            folder = self._store(slide).folder
+            if labels := write_training_labels(folder, slide):
+                said = (read_entry(folder) or Entry()).columns
+                patient = said.get("patient") or (found[1] if (found := _PATCH.fullmatch(name)) else name)
+                row = {"slide": slide.path, "annotations": labels, "patient": patient, "split": said.get("split")}
+                rows.append({**row, "mpp": slide.mpp})
         if not rows:
             raise ManifestError("No labels have been submitted yet. Submit some, then train.")
         write_csv(self.work / "manifest.csv", list(rows[0]), rows)
@@ -98,15 +128,19 @@ class SlideStore:
         name = patch[1] if patch and image_id not in known else image_id
         if name not in known:
             raise SlideError(f"There is no slide '{name}' in {self.folder}.")
-        labels = self.labels(name)
-        (x, y), window = labels.slide.origin, None
+        slide = self.open(name)
+        (x, y), window = slide.origin, None
         if patch and name != image_id:
             left, top, width, height = map(int, patch.groups()[1:])
             x, y = x + left, y + top
             window = shapely.box(x, y, x + width, y + height)
         elif known[name].parent != self.folder:
-            window = shapely.box(0, 0, labels.slide.width, labels.slide.height)
-        labels.add(read_annotations(Path(label_filename)).shifted(x, y), window)
+            window = shapely.box(0, 0, slide.width, slide.height)
+        correction = from_submission(read_annotations(Path(label_filename)).shifted(x, y), slide, window)
+        store = self._store(slide)
+        store.add(stamped(correction, SUBMITTER))
+        if (store.folder.path / FINDINGS).exists():
+            Review(store.folder).publish()
         return image_id
 
     def get_image_uri(self, image_id: str) -> str:
@@ -130,4 +164,18 @@ class SlideStore:
         return {"objects": {name: {"image": {"ext": path.suffix}} for name, path in self.slides().items()}}
 
     def _labelled(self) -> list[str]:
-        return [name for name in self.slides() if any((self.work / "labels" / f"{name}.labels").glob("[0-9]*"))]
+        return [name for name in self.least_labelled() if self.reading(name).corrections]
+
+    def _store(self, slide: Slide) -> CorrectionStore:
+        identity = fingerprint(slide.path)
+        with self._lock:
+            return CorrectionStore(self._books.claim(slide.path, identity, {}), identity)
+
+
+@contextmanager
+def _skipping_bad_slide() -> Iterator[None]:
+    """One slide must not keep the server from the others."""
+    try:
+        yield
+    except MacnError as error:
+        log.warning("%s", error)

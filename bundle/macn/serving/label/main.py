@@ -12,6 +12,7 @@ from monailabel.interfaces.app import MONAILabelApp
 import macn
 from macn.annotations import Annotations, asap_xml
 from macn.errors import ConfigError
+from macn.results.books import MODELS
 from macn.serving.label.datastore import SlideStore
 from macn.workflows.labelling import ServedModel
 from macn.workflows.regions import least_sure, segment_region
@@ -28,7 +29,7 @@ class MacnApp(MONAILabelApp):
 
     def __init__(self, app_dir: str, studies: str, conf: dict[str, Any]) -> None:
         self.store = SlideStore(Path(studies), Path(conf["work"]), Path(conf["uploads"]), conf["mpp"])
-        self.served = ServedModel(conf["model"], Path(conf["work"]) / "models")
+        self.served = ServedModel(conf["model"], Path(conf["work"]) / MODELS)
         super().__init__(app_dir, studies, conf, "MACN", "Bile ducts in liver slides", macn.__version__)
 
     def init_datastore(self) -> SlideStore:
@@ -37,6 +38,7 @@ class MacnApp(MONAILabelApp):
     def start(self) -> None:
         """Load the slide list and the model now, so that a fault in either ends the command."""
         log.info("%d slides.", len(self.store.slides()))
+        self.store.take_in_first_release()
         for notice in self.served.inferer().model.notices:
             log.warning(notice)
 
@@ -86,7 +88,7 @@ class MacnApp(MONAILabelApp):
         side, offers = max(_pair({"patch_size": (1024, 1024), **request}, "patch_size")), []
         for name in names:
             slide = self.store.open(name)
-            labelled = self.store.labels(name).region()
+            labelled = self.store.labelled_area(name)
             if found := least_sure(self.served.inferer(), slide, labelled, side, _PLACES_TRIED // len(names)):
                 left, top = np.minimum(found[1].bounds[:2], np.maximum([slide.width - side, slide.height - side], 0))
                 box = [round(left - slide.origin[0]), round(top - slide.origin[1]), side, side]

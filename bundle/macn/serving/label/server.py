@@ -9,7 +9,7 @@ from pathlib import Path
 
 from macn.errors import ConfigError, MacnError
 from macn.files import exclusive
-from macn.serving.local import serve_locally
+from macn.serving.local import listen, serve_locally
 
 
 def serve(slides: Path, model: str, port: int = 8000, mpp: float | None = None, work: Path | None = None) -> None:
@@ -40,7 +40,9 @@ def serve(slides: Path, model: str, port: int = 8000, mpp: float | None = None, 
         logging.getLogger("task_train").setLevel(logging.INFO)
         try:
             serve_locally(
-                label_app(), port, lambda address: print(f"MONAI Label is at {address}. End with Ctrl+C.", flush=True)
+                label_app(),
+                listen(port),
+                lambda address: print(f"MONAI Label is at {address}. End with Ctrl+C.", flush=True),
             )
         finally:
             train.stop()

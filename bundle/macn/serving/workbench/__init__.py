@@ -1,0 +1,1 @@
+"""The workbench: the server behind the pages on which a cohort is reviewed and signed off."""
