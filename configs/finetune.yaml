@@ -19,6 +19,7 @@ first_stage: $macn.workflows.training.inherited_first_stage(@initial, @rules)
 min_area_um2: $@initial.rules[@initial.main_class].min_area_um2
 class_rules: {}
 thresholds: []
+tube_bonuses: []
 rules#inherited: $@initial.all_rules
 shortcuts: $macn.workflows.training.inherited_shortcuts(@initial)
 # Labels of the main class are enough. The others are learned from the slides that have them.

@@ -23,8 +23,9 @@ class_rules:
   Bile duct: {min_confidence: 0.8}
   Ductule: {min_confidence: 0.7}
   Artery: {min_confidence: 0.75}
-  Portal tract: {threshold: 0.4, min_confidence: 0.75, tube_bonus: 0.12}
+  Portal tract: {min_confidence: 0.75, tube_bonus: 0.12}
   Central vein: {min_confidence: 0.65}
+tube_bonuses: [0.2, 0.3]
 confidences: [0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9]
 
 epochs: 1

@@ -29,6 +29,7 @@ min_area_um2: 30.0
 class_rules: {}
 thresholds: []
 confidences: []
+tube_bonuses: []
 
 # The first stage, which is trained beside the duct network if `classes` has portal tracts
 tracts_first: "@pretrained"
@@ -188,6 +189,7 @@ scores:
   model: $@average.model
   thresholds: "@thresholds"
   confidences: "@confidences"
+  tube_bonuses: "@tube_bonuses"
 checkpoints:
   _target_: macn.engine.Checkpoints
   output_dir: "@output_dir"

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import product
+from operator import methodcaller
 
 import numpy as np
 import pytest
@@ -11,14 +12,14 @@ from scipy.stats import binomtest
 from shapely import Point, box
 
 from macn.analysis.assessment import assess
+from macn.analysis.corrections import Reading
 from macn.analysis.cut_tracts import is_cut
 from macn.analysis.duct_loss import Answer, Grade, Question, Tally, grade, settled_grade, tally_of
 from macn.analysis.ducts import measure_duct
+from macn.analysis.edits import Editor
 from macn.analysis.findings import CANDIDATE, TRACT_CANDIDATE, Findings
 from macn.analysis.pieces import Piece
-from macn.analysis.review import VERDICTS, Decision
 from macn.annotations import ARTERY, DUCT, TRACT, Shape
-from macn.slides import find_specimen
 from tests.slides import files
 from tests.tiny import PINK, written
 
@@ -59,17 +60,21 @@ def slide_with(*tracts):
     return Findings([measure_duct(shape, 1.0) for shape in shapes], pieces, 1.0, tracts_sought=True)
 
 
-def true_review(findings):
-    """Each duct is accepted, each candidate is rejected, and each tract without a duct is confirmed."""
-    decisions = [Decision("duct", "accepted", shape) for shape in findings.of(DUCT)]
-    decisions += [Decision("duct", "rejected", shape) for shape in findings.of(CANDIDATE)]
-    ductless = [t for t in findings.of(TRACT) if not any(t.geometry.contains(d.geometry) for d in findings.of(DUCT))]
-    return decisions + [Decision("tract", "no duct", tract) for tract in ductless]
+def after(findings, reading, edit):
+    correction = edit(Editor(findings, assess(findings, reading), lambda outline: False))
+    return Reading([*reading.history, correction])
+
+
+def confirmed(findings, names):
+    reading = Reading()
+    for name in names:
+        reading = after(findings, reading, methodcaller("confirm", name))
+    return assess(findings, reading)
 
 
 def reviewed(*tracts):
     findings = slide_with(*tracts)
-    return assess(findings, true_review(findings))
+    return confirmed(findings, [tract.name for tract in findings.of(TRACT)])
 
 
 def test_only_complete_tracts_are_counted():
@@ -101,21 +106,15 @@ def test_unpaired_arteries_are_counted_in_cut_tracts_too():
 def test_an_artery_at_the_edge_may_have_its_duct_in_the_missing_part():
     findings = slide_with("artery", "cut artery", *["duct"] * 9)
     narrow = replace(findings, pieces=[replace(findings.pieces[0], outline=box(0, 900, 20_000, 1200))])
-    measured = assess(narrow, true_review(narrow)).measurements
+    measured = confirmed(narrow, [tract.name for tract in narrow.of(TRACT)]).measurements
     assert (measured.tracts_with_unpaired_artery, measured.duct_loss) == (1, False)
 
 
 @pytest.mark.parametrize("unopened", ["doubtful", "candidate", "faint"])
 def test_unopened_tracts_hold_the_statement_back(unopened):
     findings = slide_with(*[unopened] * 5, *["duct"] * 6)
-    measured = assess(findings, [Decision("duct", "accepted", duct) for duct in findings.of(DUCT)]).measurements
+    measured = confirmed(findings, [f"T{index}" for index in range(5, 11)]).measurements
     assert (measured.review, measured.duct_loss, measured.ductless_tracts_to_review) == ("partly reviewed", None, 5)
-
-
-def test_a_reviewer_outranks_the_models_duct():
-    findings = slide_with("duct")
-    measured = assess(findings, [Decision("tract", "no duct", *findings.of(TRACT))]).measurements
-    assert (measured.ducts, measured.tracts_without_duct, measured.candidates_to_review) == (0, 1, 1)
 
 
 questions = st.builds(
@@ -143,18 +142,26 @@ KINDS = ["", "", "duct", "duct", "duct artery", "artery", "candidate", "doubtful
 
 @given(st.lists(st.sampled_from(KINDS), min_size=8, max_size=14), st.randoms())
 def test_no_statement_is_taken_back_and_no_order_changes_it(tracts, random):
-    findings, decisions, stated = slide_with(*tracts), [], []
-    while waiting := [item for item in assess(findings, decisions).queue() if not item.verdict]:
-        item = random.choice(waiting)
-        verdict = random.choices(VERDICTS[item.kind], (6, 1, 1))[0]
-        decisions.append(Decision(item.kind, verdict, item.shape))
-        stated.append(assess(findings, decisions).headline.grade)
-    final = assess(findings, decisions)
+    findings, reading, stated = slide_with(*tracts), Reading(), []
+    for tract in random.sample(findings.of(TRACT, TRACT_CANDIDATE), len(tracts)):
+        x, y = tract.geometry.bounds[:2]
+        if (mended := random.choices([None, DUCT, ARTERY], (4, 1, 1))[0]) and tract.label == TRACT:
+            reading = after(findings, reading, methodcaller("add", mended, Point(x + 40, y + 40).buffer(6)))
+        answer = random.choices(
+            [("confirm", tract.name), ("cannot_tell", tract.name), ("delete", [tract.name])], (6, 1, 1)
+        )
+        reading = after(findings, reading, methodcaller(*answer[0]))
+        stated.append(assess(findings, reading).headline.grade)
+    final = assess(findings, reading)
     first_stated = next(index for index, each in enumerate(stated) if each)
     assert set(stated[first_stated:]) == {final.headline.grade}
-    random.shuffle(decisions)
-    shuffled = assess(findings, decisions)
-    assert (shuffled.measurements, shuffled.statement) == (final.measurements, final.statement)
+    # Only the corrections of one tract keep their order.
+    places = random.sample(range(len(tracts) + 2), len(tracts) + 2)
+    shuffled = sorted(
+        reading.history, key=lambda each: places[int(next(iter(each.looked.values())).centroid.x // 1000)]
+    )
+    again = assess(findings, Reading(shuffled))
+    assert (again.measurements, again.statement) == (final.measurements, final.statement)
 
 
 @pytest.mark.parametrize("mpp", [0.5, 1.0])
@@ -171,4 +178,4 @@ def test_a_tract_is_whole_if_any_liver_lies_between_it_and_the_glass(tmp_path, m
     noise = np.random.default_rng(0).integers(-3, 4, rgb.shape)
     slide = written(tmp_path / "a.tiff", (rgb + noise).astype(np.uint8), mpp)
     tract = box(px(300), px(380), px(420), px(503 - rim_um - outline_short_um))
-    assert is_cut(slide, find_specimen(slide), tract) is cut
+    assert is_cut(slide, tract) is cut

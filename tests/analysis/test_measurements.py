@@ -3,7 +3,6 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
-import shapely
 from shapely import LineString, Point, box
 
 import macn
@@ -11,8 +10,7 @@ from macn.analysis.assessment import assess
 from macn.analysis.core_length import core_lengths_mm
 from macn.analysis.fibrosis import with_fibrosis
 from macn.analysis.findings import CANDIDATE, gather_findings
-from macn.analysis.review import Decision, training_labels
-from macn.annotations import DUCT, IGNORE, REGION, TRACT, VEIN, Annotations, Shape
+from macn.annotations import DUCT, IGNORE, TRACT, VEIN, Annotations, Shape
 from macn.phantom import BiopsyPlan, draw_biopsy
 from macn.results import ResultFolder
 from macn.slides import open_slide, write_slide
@@ -64,32 +62,12 @@ def findings(tmp_path):
     return with_fibrosis(gather_findings(slide, shapes, True), slide)
 
 
-def decided(findings, **verdicts):
-    """Keywords are tracts' names, or D and a duct's number."""
-    shapes = {shape.name: shape for shape in findings.shapes}
-    return [
-        Decision("tract" if name[0] == "T" else "duct", verdict, shapes[name.removeprefix("D")])
-        for name, verdict in verdicts.items()
-    ]
-
-
 def test_indeterminate_tracts_are_left_out_of_shares(findings):
     found = assess(findings)
-    assert [tract.state for tract in found.tracts] == ["duct", "none", "none", *["indeterminate"] * 3]
+    assert sorted(tract.state for tract in found.tracts) == ["duct", *["indeterminate"] * 3, "none", "none"]
     m = asdict(found.measurements)
     assert (m["share_with_duct"], m["tracts_indeterminate"], m["complete_tracts"], m["ducts"]) == (0.333, 3, 5, 1)
     assert m["collagen_percent"] is None and "trichrome" in m["no_collagen_reason"]
-
-
-def test_only_what_was_reviewed_becomes_a_label(findings):
-    assert training_labels(assess(findings).items, findings) == []
-    labels = Annotations(
-        training_labels(assess(findings, decided(findings, D1="ductule", T4="no duct")).items, findings)
-    )
-    counted = shapely.union_all(labels.of(REGION)) - shapely.union_all(labels.of(IGNORE))
-    assert (labels.of(DUCT), labels.of("Ductule")) == ([], [findings.of(DUCT)[0].geometry])
-    places = [(150, 150), (163, 150), (710, 110), (750, 150), (190, 190), (350, 150)]
-    assert [counted.contains(Point(place)) for place in places] == [True, True, True, False, False, False]
 
 
 def test_glass_and_portal_veins_are_no_central_veins(tmp_path):

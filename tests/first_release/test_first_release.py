@@ -9,12 +9,15 @@ import pytest
 import torch
 
 import macn
-from macn.annotations import read_annotations
+from macn.annotations import DUCT, read_annotations
+from macn.data import UNLABELLED, load_cases
 from macn.engine.migrations import migrated_evaluation
 from macn.engine.scoring import flat_scores
+from macn.geometry import grid
 from macn.metrics.bootstrap import resampled_iou
 from macn.networks import load_model, save_model
 from macn.results import ResultFolder, read_entry
+from macn.serving.label.datastore import SlideStore
 from macn.slides import fingerprint
 from macn.workflows.review import Review
 
@@ -59,14 +62,31 @@ def test_an_evaluation_can_still_be_ranked():
 
 def test_a_reviewed_result_keeps_its_counts_and_takes_more_decisions(tmp_path):
     folder = ResultFolder(shutil.copytree(HERE / "result", tmp_path / "slide"))
+    first = (folder.path / "review.json").read_text()
     review = Review(folder, HERE / "slide.tiff")
     review.publish()
     measured = folder.summary["measurements"]
     keys = ("ducts", "ductules", "tracts", "tracts_without_duct", "candidates_to_review", "sections", "tissue_mm2")
     stored = json.loads(gzip.decompress((HERE / "result" / ".findings.json.gz").read_bytes()))
     assert [measured[key] for key in keys] == [2, 1, 4, 2, 1, 1, stored["biopsy"]["tissue_mm2"]]
-    review.decide("1", "rejected")
+    assert len([each for each in review.reading.history if each.when]) == len(json.loads(first)["decisions"])
+    review.correct(lambda editor: editor.delete(["1"]))
     assert Review(folder).assessment.measurements.ducts == 1
+
+
+def test_submissions_are_taken_into_the_store_of_corrections_once(tmp_path):
+    (tmp_path / "slides").mkdir()
+    shutil.copy(HERE / "slide.tiff", tmp_path / "slides")
+    shutil.copytree(HERE / "submissions", tmp_path / "work" / "labels" / "slide.labels")
+    store = SlideStore(tmp_path / "slides", tmp_path / "work", tmp_path, None)
+    for _ in range(2):
+        store.take_in_first_release()
+    assert len(store.reading("slide").history) == 2
+    then = [{"image": HERE / "slide.tiff", "label": HERE / "submissions" / "merged.geojson"}]
+    (before,), (after,) = (load_cases(source, [DUCT], ["train"]) for source in (then, store.write_manifest()))
+    old, new = (case.labels(grid(0, 0, 1), 320)[DUCT] for case in (before, after))
+    assert len(after.labelled(DUCT)) == len(before.labelled(DUCT)) > 0
+    assert (old == new)[old != UNLABELLED].all()
 
 
 def test_a_folder_keeps_its_slide_and_patient(tmp_path):

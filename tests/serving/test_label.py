@@ -66,7 +66,7 @@ def test_the_labelling_loop(served, manifest, tmp_path):
 
     outcome = qupath.train(epochs=1, steps_per_epoch=5)
     assert outcome["served"] and outcome["iou_after"] > outcome["iou_before"]
-    learned = read_annotations(slides / "macn" / "labels" / "b3.labels" / "merged.geojson").of(DUCT)
+    learned = read_annotations(slides / "macn" / "b3" / "reviewed.geojson").of(DUCT)
     assert len(learned) == len(truth.of(DUCT))
     tuned = slides / "macn" / "models" / "0001" / "model.pt"
     assert qupath.info()["models"]["macn"]["sha256"] == sha256(tuned)

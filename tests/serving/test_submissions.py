@@ -5,15 +5,16 @@ from PIL import Image
 from shapely import Point, box
 
 import macn
-from macn.annotations import DUCT, Shape, read_annotations, write_asap
+from macn.annotations import DUCT, TRACT, Shape, read_annotations, write_asap
 from macn.data import UNLABELLED, load_cases
-from macn.errors import AnnotationError
+from macn.errors import AnnotationError, ManifestError
 from macn.files import sha256
 from macn.geometry import grid
 from macn.serving.label.datastore import SlideStore
 from macn.workflows.labelling import ServedModel
 from macn.workflows.regions import least_sure, segment_region
 from tests.tiny import PINK, dark_model, disc, on_torch, painted
+from tests.workflows.test_segmentation import run
 
 
 @pytest.fixture
@@ -42,16 +43,31 @@ def test_a_submission_counts_and_replaces_only_where_it_was_made(store):
     assert learned(store, (50, 50), (350, 350), (200, 200), (550, 50)) == [1] * 4
     assert learned(store, (150, 150), (450, 450), (570, 50)) == [0] * 3
     assert learned(store, (400, 100), (499, 400)) == [UNLABELLED] * 2
-    assert len(store.labels("a").files()) == 4
+    assert len(store.reading("a").history) == 4
 
 
-def test_a_misnamed_class_or_another_slide_is_refused(store):
+def test_a_misnamed_class_is_refused_and_a_rescan_gets_no_old_labels(store):
     with pytest.raises(AnnotationError, match="found Duct"):
         submit(store, "a-patch-0_0_200_200", (50, 50), label="Duct")
     submit(store, "a", (50, 50))
     painted(store.folder / "a.tiff", disc((600, 600), 9, 9, 9))
-    with pytest.raises(AnnotationError, match="another slide"):
+    with pytest.raises(ManifestError, match="No labels"):
         store.write_manifest()
+
+
+def test_a_submission_reaches_the_report(store):
+    slide = painted(store.folder / "a.tiff", disc((600, 600), 100, 100, 15) | disc((600, 600), 400, 400, 15))
+    (folder,) = run(slide.path, store.work)
+    submit(store, "a-patch-0_0_300_300", (50, 50), (200, 200))
+    ducts = read_annotations(folder / "ducts.geojson").of(DUCT)
+    assert sorted(round(duct.centroid.x) for duct in ducts) == [50, 200, 400]
+
+
+def test_a_tract_that_qupath_left_out_of_a_rectangle_is_not_taught_as_background(store):
+    write_asap(store.uploads / "l.xml", [Shape(TRACT, box(20, 20, 80, 80)), Shape(DUCT, Point(50, 50).buffer(9))])
+    store.save_label("a-patch-0_0_300_300", str(store.uploads / "l.xml"), "final", {})
+    (case,) = load_cases(store.write_manifest(), [DUCT, TRACT], ["train"])
+    assert [case.labels(grid(0, 0, 1), 600)[TRACT][50, x] for x in (50, 90, 250)] == [1, 0, UNLABELLED]
 
 
 def test_a_crop_of_an_unknown_slide_is_kept_at_the_servers_scale(store):

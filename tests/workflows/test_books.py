@@ -6,6 +6,7 @@ import os
 import shutil
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from operator import methodcaller
 
 import numpy as np
 import pytest
@@ -32,7 +33,7 @@ def listed(out, *columns, table="cohort.csv"):
 
 def reject_first_duct(folder):
     review = Review(ResultFolder(folder))
-    review.decide("1", "rejected")
+    review.correct(lambda editor: editor.delete(["1"]))
     review.publish()
 
 
@@ -70,9 +71,9 @@ def test_a_run_beside_an_open_review_loses_neither(tmp_path):
     slide = slide_with(tmp_path / "a.tiff", 3)
     (folder,) = run(slide, tmp_path / "out")
     review, second_review = Review(ResultFolder(folder)), Review(ResultFolder(folder))
-    review.decide("1", "rejected")
+    review.correct(lambda editor: editor.delete(["1"]))
     run(slide, folder.parent, dark_model(threshold=0.6))
-    second_review.decide("2", "rejected")
+    second_review.correct(lambda editor: editor.delete(["2"]))
     review.publish()
     assert listed(folder.parent, "status", "ducts") == [("done", "1")]
     assert ResultFolder(folder).summary["model"]["threshold"] == 0.6
@@ -184,8 +185,8 @@ def test_a_review_outlasts_a_corrected_scale(tmp_path):
         ).run()
 
     review = Review(ResultFolder(*segment(0.5)))
-    for name in "1234":
-        review.decide(name, "accepted")
+    for number in range(1, 5):
+        review.correct(methodcaller("confirm", f"T{number}"))
     (folder,) = segment(0.46)
     assert listed(folder.parent, "ducts", "tracts_with_duct", "review") == [("4", "4", "reviewed")]
     assert [float(row["x_um"]) for row in rows(folder / "ducts.csv")] == pytest.approx(np.array(middles) * 0.46, abs=1)

@@ -9,7 +9,7 @@ import macn
 from macn.analysis.assessment import assess
 from macn.annotations import KNOWN_CLASSES
 from macn.errors import OutputError
-from macn.results import ResultFolder, load_findings, load_review
+from macn.results import CorrectionStore, ResultFolder, load_findings
 from macn.workflows.models import STARTER, open_model
 from tests.tiny import disc, painted
 
@@ -38,7 +38,7 @@ def test_findings_and_a_review_open(tmp_path):
     (tmp_path / ".findings.json.gz").write_bytes(gzip.compress(json.dumps(FINDINGS).encode()))
     (tmp_path / "review.json").write_text(json.dumps(REVIEW))
     folder = ResultFolder(tmp_path)
-    measured = assess(load_findings(folder)[0], load_review(folder).decisions).measurements
+    measured = assess(load_findings(folder)[0], CorrectionStore(folder).load()).measurements
     assert (measured.review, measured.ducts, measured.ductules) == ("reviewed", 0, 1)
 
 
@@ -46,7 +46,7 @@ def test_findings_and_a_review_open(tmp_path):
 def test_a_review_that_cannot_be_read_is_not_taken_for_none(tmp_path, text, message):
     (tmp_path / "review.json").write_text(text)
     with pytest.raises(OutputError, match=message):
-        load_review(ResultFolder(tmp_path))
+        CorrectionStore(ResultFolder(tmp_path)).load()
 
 
 def test_the_starter_model_says_what_it_is_in_its_outputs(tmp_path):

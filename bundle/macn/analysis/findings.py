@@ -10,6 +10,7 @@ from shapely import Geometry
 
 from macn.analysis.cut_tracts import is_cut
 from macn.analysis.ducts import measure_duct
+from macn.analysis.order import ReadingOrder
 from macn.analysis.pieces import Piece, find_pieces
 from macn.annotations import ARTERY, DUCT, DUCTULE, IGNORE, OUTSIDE, REGION, TRACT, VEIN, Annotations, Shape
 from macn.geometry import polygons_of
@@ -68,7 +69,13 @@ def gather_findings(slide: Slide, shapes: Sequence[Shape], tracts_sought: bool, 
     specimen = find_specimen(slide)
     by_class = {name: _of_class(shapes, name) for name in (*DUCT_LIKE, *TRACT_LIKE, ARTERY, VEIN, IGNORE, REGION)}
     ducts = [measure_duct(duct, slide.mpp) for name in DUCT_LIKE for duct in by_class[name]]
-    tracts = [_measure_tract(tract, slide) for name in TRACT_LIKE for tract in by_class[name]]
+    pieces = find_pieces(slide, specimen.outline)
+    along_the_cores = ReadingOrder(pieces, slide.mpp)
+    tracts = [
+        _measure_tract(by_class[name][index], slide)
+        for name in TRACT_LIKE
+        for index in along_the_cores.sorted([tract.geometry for tract in by_class[name]])
+    ]
     portal = shapely.union_all([tract.geometry for tract in by_class[TRACT]])
     veins = [vein for vein in by_class[VEIN] if _may_be_central(vein, specimen.outline, portal)]
     known = {id(shape.geometry) for group in by_class.values() for shape in group}
@@ -83,7 +90,7 @@ def gather_findings(slide: Slide, shapes: Sequence[Shape], tracts_sought: bool, 
         *([] if specimen.left_out.is_empty else [Shape(LEFT_OUT, specimen.left_out)]),
         *(shape for shape in shapes if id(shape.geometry) not in known),
     ]
-    return Findings(found, find_pieces(slide, specimen.outline), slide.mpp, tracts_sought, ducts_sought)
+    return Findings(found, pieces, slide.mpp, tracts_sought, ducts_sought)
 
 
 def _of_class(shapes: Sequence[Shape], name: str) -> list[Shape]:

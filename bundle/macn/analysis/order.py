@@ -9,7 +9,7 @@ from shapely import Geometry, LineString
 from macn.analysis.core_length import middle_lines
 from macn.analysis.pieces import Piece, nearest
 
-_BAND_UM = 1000
+_BAND_UM, _SHORTEST_CORE_MM = 1000, 1.0
 
 
 class ReadingOrder:
@@ -28,10 +28,12 @@ class ReadingOrder:
 
 def _lines_through(piece: Piece, mpp: float) -> list[LineString]:
     """The middle of each core, from its upper or left end. A wide piece is read to and fro, in bands."""
+    left, top, right, bottom = piece.outline.bounds
+    if piece.length_mm is not None and piece.length_mm < _SHORTEST_CORE_MM:
+        return [LineString([((left + right) / 2, top), ((left + right) / 2, bottom)])]
     if piece.length_mm:
         lines = middle_lines(piece.outline, mpp)
         return [line if sum(line.coords[0]) <= sum(line.coords[-1]) else shapely.reverse(line) for line in lines]
-    left, top, right, bottom = piece.outline.bounds
     band = _BAND_UM / mpp
     rows = [top + (number + 0.5) * band for number in range(int((bottom - top) / band) + 1)]
     return [LineString([(left, y), (right, y)][:: -1 if number % 2 else 1]) for number, y in enumerate(rows)]

@@ -26,7 +26,7 @@ FORMAT_VERSION = 2
 _FREE = {"epochs", "workers", "device", "manifest", "output_dir", "dataset_dir", "bundle_root", "initial_model"}
 _FREE |= {"run_name", "experiment", "val_interval", "shortcuts", "encoder_weights", "tract_encoder_weights"}
 # So may these, which change no weight.
-_SEARCHED = {"thresholds", "confidences"}
+_SEARCHED = {"thresholds", "confidences", "tube_bonuses"}
 
 
 class Checkpoints:
@@ -105,7 +105,10 @@ class Checkpoints:
     def _best_is_saved(self) -> bool:
         if not self.model_path.exists() or self.best.best is None or self.best.keeps_parent:
             return False
-        return load_tensors(self.model_path, MODEL_FORMAT_VERSION)["provenance"].get("epoch") == self.best.best.epoch
+        saved = load_tensors(self.model_path, MODEL_FORMAT_VERSION)["provenance"]
+        # A cross-validation takes the values to search from the model.
+        has_own_search = all(saved.get("settings", {}).get(key, []) == self.identity[key] for key in _SEARCHED)
+        return saved.get("epoch") == self.best.best.epoch and (has_own_search or bool(self.best.validation))
 
     def _save_best(self, epoch: int) -> None:
         """The weights of an earlier epoch are gone, but the parent's are always at hand."""

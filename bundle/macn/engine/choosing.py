@@ -16,10 +16,14 @@ Trials = dict[ClassRule, ObjectCounts]
 
 @dataclass(frozen=True)
 class RuleSearch:
-    """The values to try for each class's `threshold` and `min_confidence`. With none, a rule keeps its own."""
+    """The values to try for each class's `threshold` and `min_confidence`, and for `tube_bonus` if it has one.
+
+    With none, a rule keeps its own.
+    """
 
     thresholds: Sequence[float] = ()
     confidences: Sequence[float] = ()
+    tube_bonuses: Sequence[float] = ()
 
     def trials(self, case: Case, finder: ObjectFinder) -> Trials:
         """Each class is varied alone, while the others keep their rules."""
@@ -47,12 +51,14 @@ class RuleSearch:
     def _options(self, rule: ClassRule) -> list[ClassRule]:
         """Those nearest to the rule come first."""
         options = [
-            replace(rule, threshold=threshold, min_confidence=confidence)
+            replace(rule, threshold=threshold, min_confidence=confidence, tube_bonus=bonus)
             for threshold in self.thresholds or [rule.threshold]
             for confidence in dict.fromkeys([rule.min_confidence, *self.confidences])
+            for bonus in dict.fromkeys([rule.tube_bonus, *(self.tube_bonuses if rule.tube_bonus else ())])
         ]
+        searched = ("threshold", "min_confidence", "tube_bonus")
         return sorted(
-            options, key=lambda o: abs(o.threshold - rule.threshold) + abs(o.min_confidence - rule.min_confidence)
+            options, key=lambda option: sum(abs(getattr(option, key) - getattr(rule, key)) for key in searched)
         )
 
 

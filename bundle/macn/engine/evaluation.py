@@ -55,11 +55,17 @@ def pooled_result(scores: Sequence[CaseScore], model: Model) -> dict[str, Any]:
 class PooledScores:
     """Pools counts over regions, slides and processes. The key metric is `counts_f1`.
 
-    After a run, `rules` are those that did best among `thresholds` and `confidences`, and `result` has their scores.
+    After a run, `rules` are those that did best among the given values, and `result` has their scores.
     """
 
-    def __init__(self, model: Model, thresholds: Sequence[float] = (), confidences: Sequence[float] = ()) -> None:
-        self.model, self.search = model, RuleSearch(thresholds, confidences)
+    def __init__(
+        self,
+        model: Model,
+        thresholds: Sequence[float] = (),
+        confidences: Sequence[float] = (),
+        tube_bonuses: Sequence[float] = (),
+    ) -> None:
+        self.model, self.search = model, RuleSearch(thresholds, confidences, tube_bonuses)
         self.rules = self.search.choose(model.all_rules, [])
         self.result: dict[str, Any] = {}
 

@@ -103,7 +103,7 @@ class ObjectFinder:
         # A ductule is an outline of the duct output in which the ductule output is high too.
         source = self.rules.get(rule.kind_of or "", rule)
         kinds = [kind for kind in self.rules.values() if kind.kind_of == source.name]
-        key = tuple(replace(each, min_confidence=0.0) for each in (rule, source, *kinds))
+        key = tuple(replace(each, min_confidence=0.0, tube_bonus=0.0) for each in (rule, source, *kinds))
         if key not in self._plausible_outlines:
             outlines = self.prediction.outlines(source.name, source.threshold)
             outlines = [shape for shape in outlines if self._area_um2(shape) >= rule.min_area_um2]

@@ -16,7 +16,7 @@ from macn.engine.mistakes import ScoredCase, draw_mistakes
 from macn.engine.scoring import flat_scores, score_case
 from macn.engine.stages import history_of
 from macn.errors import ConfigError, ManifestError, OutputError, did_you_mean
-from macn.files import atomic, write_json
+from macn.files import atomic, sha256, write_json
 from macn.inference import ObjectFinder, Prediction, SlideInferer
 from macn.networks import Model, load_model, save_model
 from macn.slides import fingerprint
@@ -78,7 +78,9 @@ def cross_validate(
 
     _refuse_shared_slides(rows)
     final = trained("all", rows)
-    search = RuleSearch(*(final.provenance["settings"].get(key, ()) for key in ("thresholds", "confidences")))
+    search = RuleSearch(
+        *(final.provenance["settings"].get(key, ()) for key in ("thresholds", "confidences", "tube_bonuses"))
+    )
     settings = settings if initial_model else {**settings, "classes": final.classes}
     # A rare class may be labelled in none but the patients that a fold leaves out.
     settings["cases#required_classes"] = [final.main_class]
@@ -134,7 +136,8 @@ def _predict(model: Model, rows: Sequence[Row], search: RuleSearch, folder: Path
     inferer = SlideInferer(model, settings.get("device"), settings.get("mixed_precision", True), progress=True)
     predictions = []
     for case in cases:
-        key = f"{str(model.sha256)[:12]}-{labels_fingerprint([case])}"
+        # By the checkpoint, which stays the same when other thresholds are to be tried.
+        key = f"{sha256(folder / 'last.pt')[:12]}-{labels_fingerprint([case])}"
         predictions.append((case, inferer.around(case.slide, case.region, folder / f".tiles-{key}.sqlite")))
     trials = [search.trials(case, ObjectFinder(prediction, model)) for case, prediction in predictions]
     return _Fold(model, list(dict.fromkeys(row.patient for row in rows)), predictions, trials)

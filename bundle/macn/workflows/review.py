@@ -47,6 +47,12 @@ def usual_reader() -> str:
         return "unnamed"
 
 
+def _opened(path: Path, mpp: float) -> Slide:
+    """Through tifffile if that can read it, as the other backends take seconds to import."""
+    slide = open_slide(path, mpp)
+    return replace(slide, backend="tifffile") if "tifffile" in slide.header.backends else slide
+
+
 class Review:
     """Each change is on disk before it counts. Other reviews and segmentations of the slide may run meanwhile.
 
@@ -89,7 +95,7 @@ class Review:
             stamp = (file.stat().st_mtime_ns, file.stat().st_ino) if file.exists() else None
             if stamp is None or stamp != self._findings_stamp:
                 self.findings, self.provenance = self._stored_findings()
-                self.slide, self._findings_stamp = open_slide(self._path, self.findings.mpp), stamp
+                self.slide, self._findings_stamp = _opened(self._path, self.findings.mpp), stamp
             revision = f"{self.provenance['key']}-{str(self.store.digest())[:16]}"
             if revision != self.revision:
                 self.reading = self.store.load()
@@ -158,7 +164,7 @@ class Review:
         with exclusive(self.folder.path, wait=True):
             findings, provenance = self._stored_findings()
             if not is_published(self.folder, provenance["key"]):
-                publish(self.folder, open_slide(self._path, findings.mpp), findings, provenance)
+                publish(self.folder, _opened(self._path, findings.mpp), findings, provenance)
         if with_cohort:
             publish_cohort(self.folder.path.parent)
 

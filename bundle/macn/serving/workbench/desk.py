@@ -4,6 +4,8 @@ import logging
 import threading
 import time
 from collections import OrderedDict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +14,7 @@ from macn.results import ResultFolder, read_entry
 from macn.results.cohort import CohortCase, read_cohort
 from macn.serving.workbench.lessons import Lessons
 from macn.serving.workbench.open_case import OpenCase
+from macn.slides import find_specimen
 from macn.workflows.publishing import is_published, publish_cohort
 from macn.workflows.review import Review
 
@@ -30,27 +33,32 @@ class Desk:
 
     Args:
         model: in place of the one that each case was segmented with.
+        settings: of learning, each as KEY=VALUE.
         only: the name of the one folder to show.
     """
 
-    def __init__(self, out: Path, model: str | None = None, only: str | None = None) -> None:
+    def __init__(self, out: Path, model: str | None, settings: Sequence[str], only: str | None = None) -> None:
         self.out, self.model, self.only = out, model, only
-        self.lessons = Lessons(out, model)
+        self.lessons = Lessons(out, model, settings)
         self._open: OrderedDict[tuple[str, bool], OpenCase] = OrderedDict()
         self._outliners: dict[str, Outliner | None] = {}
         self._outdated: dict[str, float] = {}
         self._opening, self._publishing, self._loading = threading.Lock(), threading.Lock(), threading.Lock()
+        self._warming = ThreadPoolExecutor(1)
         self._ending = threading.Event()
         self._publisher = threading.Thread(target=self._keep_publishing, daemon=True)
 
     def __enter__(self) -> "Desk":
         self._publisher.start()
+        if first := next((case for case in self.cases() if case.entry.model), None):
+            self._warming.submit(self.outliner, first.folder.path.name)
         return self
 
     def __exit__(self, *_: Any) -> None:
         self._ending.set()
         self.lessons.stop()
         self.publish()
+        self._warming.shutdown(cancel_futures=True)
 
     def cases(self) -> list[CohortCase]:
         return [case for case in read_cohort(self.out) if self.only in (None, case.folder.path.name)]
@@ -88,6 +96,11 @@ class Desk:
                     log.warning("%s A click will add a circle. Name the model with --model.", error)
                     self._outliners[model] = None
             return self._outliners[model]
+
+    def warm_up(self, name: str, is_second: bool) -> None:
+        """Work out in the background what the first correction would otherwise wait for."""
+        self._warming.submit(find_specimen, self.case(name, is_second).review.slide)
+        self._warming.submit(self.outliner, name)
 
     def changed(self, name: str) -> None:
         self._outdated[name] = time.monotonic()

@@ -5,23 +5,24 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+
+def _is_for_the_page(line: str) -> bool:
+    """The lines that tell how far the work has come."""
+    return (
+        line.endswith("%") or line.startswith(("Learning from", "Before fine-tuning", "Redoing")) or ": slide " in line
+    )
 
 
 class Lessons:
     """One at a time, in a process of its own, so that the pages stay quick."""
 
-    def __init__(self, out: Path, model: str | None) -> None:
-        self.command = [
-            sys.executable,
-            "-m",
-            "macn",
-            "learn",
-            str(out),
-            "--json",
-            *(["--model", model] if model else []),
-        ]
+    def __init__(self, out: Path, model: str | None, settings: Sequence[str]) -> None:
+        self.command = [sys.executable, "-m", "macn", "learn", str(out), "--json"]
+        self.command += [f"--set={setting}" for setting in settings] + ([f"--model={model}"] if model else [])
         self._process: subprocess.Popen[str] | None = None
         self._status: dict[str, Any] = {"state": "idle"}
         self._started, self._lock = 0.0, threading.Lock()
@@ -31,13 +32,12 @@ class Lessons:
         """`state` is `idle`; `running`, with its last `line`; `done`, with an `outcome`; or `failed`, with why."""
         return {**self._status, "seconds": round(time.monotonic() - self._started)}
 
-    def start(self, steps: int | None = None) -> None:
+    def start(self) -> None:
         with self._lock:
             if self._status["state"] == "running":
                 return
-            command = [*self.command, *([f"--set=steps_per_epoch={steps}"] if steps else [])]
             self._process = subprocess.Popen(
-                command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, errors="replace"
+                self.command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, errors="replace"
             )
             self._status, self._started = {"state": "running", "line": "Starting."}, time.monotonic()
             threading.Thread(target=self._follow, args=[self._process], daemon=True).start()
@@ -51,7 +51,7 @@ class Lessons:
         lines = []
         for line in filter(None, map(str.strip, process.stderr)):
             lines.append(line)
-            if not any(word in line for word in ("mlflow", "Warning")):
+            if _is_for_the_page(line):
                 self._status = {"state": "running", "line": line}
         answer = process.stdout.read()
         if process.wait() == 0:

@@ -95,7 +95,9 @@ class OpenCase:
             )
         for tract in (tract for section in assessment.sections for tract in section.tracts):
             own = {"done": tract.is_settled, "cut": not tract.is_complete, "answer": tract.answer.value}
-            described[tract.item.name][0].update(own)
+            is_models = not tract.item.by_person and "confidence" in tract.item.shape.measurements
+            is_empty = all(member.is_candidate for member in tract.members)
+            described[tract.item.name][0].update(own, doubtful=tract.item.is_candidate or (is_models and is_empty))
         return described
 
     def _stops(self) -> list[str]:

@@ -2,12 +2,11 @@
 
 import math
 import tempfile
-import threading
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import Body, FastAPI, Query, Request
+from fastapi import FastAPI, Query, Request
 from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.concurrency import run_in_threadpool
@@ -17,19 +16,19 @@ from macn.errors import AnnotationError, ConfigError
 from macn.files import write_csv
 from macn.report import render
 from macn.report.cohort import PATIENT_COLUMNS, patient_rows, share_figure
-from macn.report.pictures import encode_jpeg
+from macn.report.pictures import View, encode_jpeg
 from macn.results.cohort import COHORT
 from macn.serving.local import explain_errors
 from macn.serving.workbench.actions import Action, carry_out
 from macn.serving.workbench.desk import Desk
 from macn.serving.workbench.study import listed_cases, readers_agreement
-from macn.slides import find_specimen
 from macn.workflows.publishing import THUMBNAIL, publish_cohort
 from macn.workflows.review import usual_reader
 
 STATIC = Path(__file__).with_name("static")
 VIEWER = STATIC / "vendor" / "openseadragon.min.js"
 TILE_PX = 512
+_PICTURE_UM, _PICTURE_PX = 200, 400
 
 # The page can ask for nothing from anywhere else.
 _PAGE_HEADERS = {
@@ -97,24 +96,18 @@ def _add_cohort_routes(app: FastAPI, desk: Desk) -> None:
         return JSONResponse(desk.lessons.status)
 
     @app.post("/learning")
-    def learn(steps: Annotated[int | None, Body(embed=True, gt=0)] = None) -> Response:
+    def learn() -> Response:
         desk.publish()
-        desk.lessons.start(steps)
+        desk.lessons.start()
         return JSONResponse(desk.lessons.status)
 
 
 def _add_case_routes(app: FastAPI, desk: Desk) -> None:
     @app.get("/case")
     def whole_case(case: str, second: bool = False) -> Response:
-        opened = desk.case(case, second)
-        answer = JSONResponse(opened.whole())
-        threading.Thread(target=warm_up, args=[case, opened.review.slide], daemon=True).start()
+        answer = JSONResponse(desk.case(case, second).whole())
+        desk.warm_up(case, second)
         return answer
-
-    def warm_up(case: str, slide: Any) -> None:
-        """So that the first correction doesn't wait for them."""
-        find_specimen(slide)
-        desk.outliner(case)
 
     @app.get("/revision")
     def revision(case: str, second: bool = False) -> Response:
@@ -163,6 +156,14 @@ def _add_case_routes(app: FastAPI, desk: Desk) -> None:
         width, height = (math.ceil(min(side, rest) / shrink) for rest in (slide.width - left, slide.height - top))
         jpeg = encode_jpeg(slide.read(left, top, width, height, slide.mpp * shrink))
         return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=600"})
+
+    @app.get("/picture")
+    def picture(case: str, name: str, second: bool = False) -> Response:
+        review = desk.case(case, second).review
+        if name not in review.assessment.items:
+            raise ConfigError(f"There is no object '{name}' on this slide.")
+        view = View.around(review.assessment.items[name].shape.geometry, _PICTURE_UM / review.slide.mpp, room=1.5)
+        return Response(view.jpeg(review.slide, _PICTURE_PX), media_type="image/jpeg", headers=_NOT_STORED)
 
     @app.get("/thumbnail")
     def thumbnail(case: str) -> Response:

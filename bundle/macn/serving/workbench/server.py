@@ -6,6 +6,7 @@ import logging
 import secrets
 import socket
 import webbrowser
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,18 +26,23 @@ log = logging.getLogger(__name__)
 
 
 def serve(
-    results: str | Path, slide: str | Path | None = None, model: str | None = None, port: int = 0, browser: bool = True
+    results: str | Path,
+    slide: str | Path | None = None,
+    model: str | None = None,
+    port: int = 0,
+    browser: bool = True,
+    settings: Sequence[str] = (),
 ) -> None:
-    """Serve a cohort, or one slide's result, until Ctrl+C."""
+    """Serve a cohort, or one slide's result, until Ctrl+C. `settings` are KEY=VALUE, and go to learning."""
     if not VIEWER.exists():
         raise MacnError("The slide viewer is missing from this installation. Install MACN again with pip.")
     results = Path(results).absolute()
     if slide or (results / FINDINGS).exists():
         folder = result_folder(results)
         Review(folder, slide)  # A slide that has moved is better missed here than in the browser.
-        desk = Desk(folder.path.parent, model, only=folder.path.name)
+        desk = Desk(folder.path.parent, model, settings, only=folder.path.name)
     elif results.is_dir() and read_cohort(results):
-        desk = Desk(results, model)
+        desk = Desk(results, model, settings)
     else:
         raise OutputError(f"{results}: holds no result. Give a folder that `macn segment` wrote.")
     check_cohort_tables(desk.out)

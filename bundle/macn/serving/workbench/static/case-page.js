@@ -3,6 +3,7 @@
 import { CLASSES } from "./classes.js";
 import { COMMANDS, click, endStroke, KEYS, useClass } from "./commands.js";
 import { element, input, one, say } from "./dom.js";
+import { showGallery } from "./gallery.js";
 import { drawScene } from "./overlay.js";
 import { showPanels } from "./panels.js";
 import { Scene } from "./scene.js";
@@ -46,6 +47,7 @@ export async function openCase(query) {
   const render = () => {
     scene.selected = scene.selected.filter((name) => stored.objects.has(name));
     showPanels(scene);
+    showGallery(scene);
     viewer.draw();
   };
   viewer.onDraw = (context, view, pixel) => drawScene(context, view, pixel, scene);
@@ -140,7 +142,9 @@ function listenToControls(scene, run, signal) {
   };
   /** @param {MouseEvent} event */
   const onClick = (event) => {
-    const control = /** @type {HTMLElement} */ (event.target).closest("[data-do], [data-class], #stops li");
+    const control = /** @type {HTMLElement} */ (event.target).closest(
+      "[data-do], [data-class], #stops li, #gallery li",
+    );
     if (!(control instanceof HTMLElement)) return;
     control.blur();
     const { do: command, class: index, name } = control.dataset;

@@ -2,6 +2,7 @@
 
 import { CLASSES, isSite, isTract, TRACT } from "./classes.js";
 import { input, one, say } from "./dom.js";
+import { isGalleryLoaded } from "./gallery.js";
 import { address, call } from "./server.js";
 import { holds, pathOf } from "./shapes.js";
 import { askForSignature } from "./signing.js";
@@ -33,10 +34,11 @@ export const KEYS = {
 /** @type {Record<string, (scene: Scene) => unknown>} */
 export const COMMANDS = {
   confirm(scene) {
-    if (!scene.current) return scene.open.length ? scene.goTo(scene.open[0]) : COMMANDS.sign(scene);
+    if (scene.gallery.length) return;
+    if (!scene.current) return scene.open.length ? scene.goOn() : COMMANDS.sign(scene);
     if (scene.field + 1 < scene.fields.length) return scene.showField(scene.field + 1);
     const isSettled = scene.stored.standing.signOff || (scene.current.done && scene.current.answer !== "indeterminate");
-    return isSettled ? scene.goTo(scene.nextOpen()) : answer(scene, "confirm");
+    return isSettled ? scene.goOn() : answer(scene, "confirm");
   },
   reject: (scene) => answer(scene, "delete"),
   unsure: (scene) => scene.current && isTract(scene.current) && answer(scene, "cannot_tell"),
@@ -54,7 +56,7 @@ export const COMMANDS = {
   draw: (scene) => toggleTool(scene, "draw"),
   split: (scene) => toggleTool(scene, "split"),
   cancel(scene) {
-    Object.assign(scene, { tool: "select", selected: [], stroke: [] });
+    Object.assign(scene, { tool: "select", selected: [], stroke: [], gallery: [] });
   },
   outlines(scene) {
     scene.showsOutlines = !scene.showsOutlines;
@@ -73,7 +75,7 @@ export const COMMANDS = {
     await stored.lastSent;
     if (!stored.standing.signOff && scene.open.length) {
       say(`It can be signed off when all is reviewed. There are ${scene.open.length} to go.`);
-      return scene.goTo(scene.open[0]);
+      return scene.goOn();
     }
     if (await askForSignature(stored)) await stored.send({ kind: stored.standing.signOff ? "reopen" : "sign_off" });
   },
@@ -147,26 +149,26 @@ async function addAt(scene, point) {
  * @param {Action} action
  */
 async function change(scene, action) {
-  const following = scene.nextOpen();
   Object.assign(scene, { tool: "select", selected: [] });
   await scene.stored.send(action);
   const isGone = scene.currentName && !scene.stops.includes(scene.currentName);
-  if (isGone) scene.goTo(action.names?.find((name) => scene.stops.includes(name)) ?? following);
+  const survivor = action.names?.find((name) => scene.stops.includes(name));
+  if (isGone && survivor) scene.goTo(survivor);
+  else if (isGone) scene.goOn();
 }
 
 /**
- * Answer for the current stop, and go on without waiting for the server.
+ * Answer for the current stop or for the gallery, and go on without waiting for the server.
  * @param {Scene} scene
  * @param {string} kind
  */
 async function answer(scene, kind) {
-  const name = scene.current?.name;
-  if (!name) return;
-  const sent = scene.stored.send({ kind, names: [name] });
-  scene.goTo(scene.nextOpen());
+  const names = scene.current ? [scene.current.name] : scene.gallery;
+  if (!names.length || !isGalleryLoaded()) return;
+  const sent = scene.stored.send({ kind, names });
+  scene.goOn();
   scene.stored.onChange();
-  if (!(await sent) && scene.stops.includes(name))
-    scene.goTo(scene.open.find((each) => each === name) ?? scene.open[0]);
+  if (!(await sent)) scene.goTo(names.find((name) => scene.stops.includes(name)));
 }
 
 /**

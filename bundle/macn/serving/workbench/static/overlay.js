@@ -58,7 +58,9 @@ export function drawScene(context, view, pixel, scene) {
     if (isChosen) line(object.path, "#fff", width + 4);
     line(object.path, colour(object.done && object.answer === "none" ? "none" : kindOf(object).colour), width, dashes);
   }
-  const named = visible.filter((each) => (isClose ? isCounted(each) || each === scene.hovered : isSite(each)));
+  const named = visible.filter((each) =>
+    isClose ? isCounted(each) || each === scene.hovered : isSite(each) && isCounted(each),
+  );
   if (named.length <= MAX_NAMES) for (const object of named) drawName(context, object, pixel, object === scene.hovered);
 }
 

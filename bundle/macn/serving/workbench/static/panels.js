@@ -1,6 +1,6 @@
 /** The header, the list and the bars around the slide. */
 
-import { CLASSES, DUCT, isCounted, isTract, kindOf } from "./classes.js";
+import { CLASSES, DUCT, isTract, kindOf } from "./classes.js";
 import { all, capitalised, counted, element, one } from "./dom.js";
 
 /** @typedef {import("./scene.js").Scene} Scene */
@@ -107,7 +107,7 @@ function showStops(scene, members) {
  */
 function verdictOf(stop, members) {
   if (!isTract(stop)) return [`Duct, ${Math.round(stop.widthUm ?? 0)} µm`, ""];
-  if (!isCounted(stop)) return ["Possible tract", "soft"];
+  if (stop.doubtful) return ["Possible tract", "soft"];
   const ducts = members.filter((member) => member.label === DUCT).length;
   if (ducts) return [counted(ducts, "duct"), ""];
   if (!stop.done) return ["No duct found", "warn"];
@@ -130,11 +130,7 @@ function showCurrent(scene, members) {
   });
   const facts = isATract ? [current?.cut ? "Cut by the edge" : "Complete", ...contents] : [];
   const part = fields.length > 1 ? `field ${field + 1} of ${fields.length}` : "";
-  const [title, advice] = isSigned
-    ? ["Signed off", "Reopen the case to change it."]
-    : scene.open.length
-      ? ["Overview", "Click a tract, or press Space to go through them in order."]
-      : ["All reviewed", "Look over the core for missed tracts: point at one and press 4. Then sign off."];
+  const [title, advice] = adviceFor(scene);
   one("#current b").textContent = current ? `${kindOf(current).short} ${current.name}` : title;
   one("#current span").textContent = current ? [...facts, part].filter(Boolean).join(" · ") : advice;
   one("#case").dataset.current = current?.name ?? "";
@@ -142,11 +138,29 @@ function showCurrent(scene, members) {
   const confirm =
     field + 1 < fields.length ? "Next field" : current?.done && current.answer !== "indeterminate" ? "Next" : "Confirm";
   one('[data-do="confirm"] span').textContent = current ? confirm : scene.open.length ? "Start" : "Sign off";
-  one('[data-do="reject"] span').textContent = isATract ? "Not a tract" : "Not a duct";
+  one('[data-do="reject"] span').textContent = scene.gallery.length
+    ? "None of these is a tract"
+    : isATract
+      ? "Not a tract"
+      : "Not a duct";
   one('[data-do="cut"] span').textContent = current?.cut ? "It is complete" : "It is cut";
-  button("confirm").hidden = isSigned;
-  button("reject").hidden = isSigned || !current;
+  button("confirm").hidden = isSigned || scene.gallery.length > 0;
+  button("reject").hidden = isSigned || !(current || scene.gallery.length);
+  button("reject").classList.toggle("primary", scene.gallery.length > 0);
+  button("reject").classList.toggle("push", !isATract);
   button("cut").hidden = button("unsure").hidden = isSigned || !isATract;
+}
+
+/**
+ * What to say when no single tract is shown.
+ * @param {Scene} scene
+ */
+function adviceFor(scene) {
+  if (scene.stored.standing.signOff) return ["Signed off", "Reopen the case to change it."];
+  if (scene.gallery.length)
+    return ["Possible tracts", "No duct or artery was found in these. Click each that may be a tract."];
+  if (scene.open.length) return ["Overview", "Click a tract, or press Space to go through them in order."];
+  return ["All reviewed", "Look over the core for missed tracts: point at one and press 4. Then sign off."];
 }
 
 /** @param {Scene} scene */

@@ -4,6 +4,7 @@ import { DUCT, isSite } from "./classes.js";
 import { boxOf, fieldsOf, holds } from "./shapes.js";
 
 const SLACK_PX = 4;
+const GALLERY_SIZE = 12;
 const SETTLING = ["confirm", "cannot_tell", "delete"];
 
 export class Scene {
@@ -19,6 +20,8 @@ export class Scene {
     /** The views that show it, and which of them is shown. @type {Box[]} */
     this.fields = [];
     this.field = 0;
+    /** The possible tracts that are shown side by side, in the place of the slide. @type {string[]} */
+    this.gallery = [];
     /** @type {string[]} */
     this.selected = [];
     /** @type {"select" | "add" | "draw" | "split"} */
@@ -73,10 +76,17 @@ export class Scene {
   goTo(name) {
     this.currentName = name ?? null;
     this.selected = [];
+    this.gallery = [];
     this.tool = "select";
     this.fields = this.current ? this.fieldsFor(this.current) : [];
     if (this.current) this.showField(0);
     else this.showSection();
+  }
+
+  /** To the next tract that waits; when none does, to the possible ones; and then to the whole section. */
+  goOn() {
+    this.goTo(this.nextOpen());
+    if (!this.current) this.gallery = this.open.slice(0, GALLERY_SIZE);
   }
 
   /** @param {number} index */
@@ -89,6 +99,7 @@ export class Scene {
   }
 
   showSection(immediately = true) {
+    this.gallery = [];
     const { whole, standing } = this.stored;
     const rings = whole.pieces
       .filter((piece) => piece.section === standing.measurements.section)
@@ -96,10 +107,10 @@ export class Scene {
     this.viewer.show(rings.length ? boxOf(rings) : { x: 0, y: 0, ...whole.slide }, immediately);
   }
 
-  /** The first open stop after the current one, going round. */
+  /** The first open stop after the current one, going round and passing over the possible tracts. */
   nextOpen() {
     const after = this.stops.indexOf(this.currentName ?? "") + 1;
-    const open = new Set(this.open);
+    const open = new Set(this.open.filter((name) => !this.stored.objects.get(name)?.doubtful));
     open.delete(this.currentName ?? "");
     return [...this.stops.slice(after), ...this.stops.slice(0, after)].find((name) => open.has(name));
   }

@@ -1,6 +1,6 @@
-/** What the server sends. Coordinates are level-0 pixels. */
+/// <reference types="openseadragon" />
 
-declare const OpenSeadragon: typeof import("openseadragon");
+// What the server sends. Coordinates are level-0 pixels.
 
 /** Each is x, y, x, y and so on. */
 type Rings = number[][];
@@ -22,6 +22,8 @@ interface SentObject {
   done: boolean;
   widthUm: number | null;
   rings: Rings;
+  /** A tract in which the model found no duct and no artery. Most are foci of inflammation, or scars. */
+  doubtful?: boolean;
   cut?: boolean;
   answer?: string;
 }

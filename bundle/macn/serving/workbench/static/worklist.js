@@ -88,6 +88,7 @@ function rowOf(listed, isSecond) {
   }
   const link = address("", { case: listed.folder, ...(isSecond && { second: true }) }).replace("?", "#");
   const picture = element("img", { loading: "lazy", alt: "", src: address("thumbnail", { case: listed.folder }) });
+  picture.onerror = () => picture.remove();
   const notices = listed.notices.filter((notice) => notice !== listed.adequacy);
   const notes = notices.length ? element("p", { class: "notice", title: notices.join("\n") }, notices.join(" ")) : "";
   const { tracts, tracts_with_duct: withDuct, tracts_without_duct: without, share_with_duct: share } = listed;
