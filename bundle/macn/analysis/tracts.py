@@ -143,10 +143,10 @@ class TractJudge:
         geometry, measured = tract.shape.geometry, tract.shape.measurements
         if measured.get("unsure"):
             return "the reviewer can't tell"
-        if len(self.ignored.query(geometry, predicate="intersects")):
-            return "part of it is marked as doubtful"
         if tract.name in self.settled:
             return None
+        if len(self.ignored.query(geometry, predicate="intersects")):
+            return "part of it is marked as doubtful"
         if not self.findings.ducts_sought:
             return "ducts were not outlined"
         if any(member.is_biliary and not member.by_person for member in members):

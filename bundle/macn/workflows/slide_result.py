@@ -1,11 +1,7 @@
 """From one slide to its findings, by a model or from a label file."""
 
-import hashlib
-import json
-import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +9,19 @@ import shapely
 
 import macn
 from macn.analysis.appearance import is_unfamiliar, unfamiliarity
-from macn.analysis.assessment import assess
-from macn.analysis.cut_tracts import is_cut
-from macn.analysis.edits import Editor
 from macn.analysis.fibrosis import STAINS, with_fibrosis
 from macn.analysis.findings import Findings, gather_findings
 from macn.analysis.nuclei import scale_notice
 from macn.annotations import DUCT, IGNORE, KNOWN_CLASSES, TRACT, VEIN, Annotations, Shape, label_key
-from macn.errors import AnnotationError, ConfigError, DamagedError, SlideError, did_you_mean
+from macn.errors import AnnotationError, ConfigError, SlideError, did_you_mean
 from macn.files import sha256
 from macn.inference import ObjectFinder, SlideInferer
-from macn.results import CorrectionStore, ResultFolder, load_findings, review_lock, save_findings
-from macn.results.folder import FINDINGS
-from macn.results.reviews import now, stamped
+from macn.results import ResultFolder, review_lock, save_findings
+from macn.results.reviews import now
 from macn.slides import Slide, find_specimen, fingerprint, open_slide
 from macn.workflows.given_labels import missing_ducts_notice, read_given, unknown_classes_notice
+from macn.workflows.kept_results import keep_finished_reviews, keep_if_signed, key_of, undamaged_findings
 from macn.workflows.publishing import EXTRA_FORMATS, is_published, publish
-
-log = logging.getLogger(__name__)
 
 UNFAMILIAR = (
     "This slide looks unlike the model's training tissue, so ducts may be missed. Check the outlines, "
@@ -80,14 +71,14 @@ class SlideAnalyser:
 
         With a model, the job's labels give tracts, veins and doubtful areas. `identity` is the slide's fingerprint.
         """
-        if self._keep_if_signed(job, folder):
+        if keep_if_signed(folder, job.path, self.formats):
             return False
         slide, stain = open_slide(job.path, job.mpp), job.stain or self.stain
         given = self._given(slide, job.labels)
         provenance = self._provenance(job.labels)
-        outlines_key = _key_of(provenance, slide.mpp, identity)
+        outlines_key = key_of(provenance, slide.mpp, identity)
         provenance["settings"] |= {"formats": self.formats, "stain": stain}
-        key = _key_of(provenance, outlines_key, slide.path.name)
+        key = key_of(provenance, outlines_key, slide.path.name)
         provenance |= {"key": key, "outlines_key": outlines_key, "slide": _describe(slide, identity)}
         if has_work := not is_published(folder, key):
             stored = _stored(folder, outlines_key)
@@ -97,29 +88,14 @@ class SlideAnalyser:
             if fingerprint(slide.path) != identity:
                 raise SlideError(f"{slide.path}: changed while it was read. Run again when its copy has ended.")
             with review_lock(folder):
-                if self._keep_if_signed(job, folder):
+                if keep_if_signed(folder, job.path, self.formats):
                     return False
                 if not stored:
-                    _keep_finished_reviews(folder, slide, identity)
+                    keep_finished_reviews(folder, slide, identity)
                 save_findings(folder, findings, earlier | provenance)
             publish(folder, slide, findings, earlier | provenance)
         folder.drop_journals()
         return has_work
-
-    def _keep_if_signed(self, job: Job, folder: ResultFolder) -> bool:
-        """A case that either reader has signed off keeps its findings. Only its files are brought up to date."""
-        is_signed = any(CorrectionStore(folder, is_second=second).load().sign_off for second in (False, True))
-        if not is_signed or not (stored := _undamaged_findings(folder)):
-            return False
-        findings, provenance = stored
-        settings = provenance["settings"]
-        if new_formats := set(self.formats) - set(settings["formats"]):
-            settings["formats"] = sorted([*settings["formats"], *new_formats])
-            provenance["key"] = _key_of(provenance["key"], settings["formats"])
-            save_findings(folder, findings, provenance)
-        if not is_published(folder, provenance["key"]):
-            publish(folder, open_slide(job.path, findings.mpp), findings, provenance)
-        return True
 
     def _given(self, slide: Slide, labels: Path | None) -> Annotations | None:
         if labels is not None:
@@ -186,34 +162,8 @@ class SlideAnalyser:
 
 def _stored(folder: ResultFolder, outlines_key: str) -> tuple[Findings, dict[str, Any]] | None:
     """The folder's findings, if they are whole and have the wanted outlines."""
-    stored = _undamaged_findings(folder)
+    stored = undamaged_findings(folder)
     return stored if stored and stored[1].get("outlines_key") == outlines_key else None
-
-
-def _undamaged_findings(folder: ResultFolder) -> tuple[Findings, dict[str, Any]] | None:
-    try:
-        return load_findings(folder)
-    except DamagedError:
-        log.warning("%s: its stored findings are damaged, and are computed again.", folder.path)
-        (folder.path / FINDINGS).unlink()
-        return None
-
-
-def _keep_finished_reviews(folder: ResultFolder, slide: Slide, identity: str) -> None:
-    """Before the findings are replaced, see to it that new ones can't reopen a review that was finished."""
-    stores = [CorrectionStore(folder, identity, is_second) for is_second in (False, True)]
-    stores = [store for store in stores if store.path.exists()]
-    if not stores or not (old := _undamaged_findings(folder)):
-        return
-    for store in stores:
-        reading = store.load()
-        assessment = assess(old[0], reading, with_bridges=False)
-        actions = [correction.action for correction in reading.corrections]
-        if not assessment.headline.waiting and "confirm" in actions and actions[-1] != "finished":
-            finish = Editor(old[0], assessment, partial(is_cut, slide)).finish()
-            reading = replace(reading, history=[*reading.history, stamped(finish, "MACN")])
-        # Even if it is unchanged, as a review of format version 1 leans on the old findings.
-        store.save(reading)
 
 
 def _accuracy(model_provenance: Mapping[str, Any]) -> dict[str, Any] | None:
@@ -225,10 +175,6 @@ def _accuracy(model_provenance: Mapping[str, Any]) -> dict[str, Any] | None:
         key: value for key, value in scores.items() if key.startswith(("patients", "bile_duct_", "portal_tract_"))
     }
     return {"of_ancestor": not own, "scores": wanted}
-
-
-def _key_of(*inputs: Any) -> str:
-    return hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:16]
 
 
 def _describe(slide: Slide, identity: str) -> dict[str, Any]:

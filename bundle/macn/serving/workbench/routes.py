@@ -2,6 +2,7 @@
 
 import math
 import tempfile
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -41,6 +42,13 @@ _NOT_STORED = {"Cache-Control": "no-store"}
 def workbench_app(desk: Desk) -> FastAPI:
     app = FastAPI(openapi_url=None)
     explain_errors(app)
+
+    @app.middleware("http")
+    async def check_before_reuse(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+        """The address stays the same when MACN is upgraded, so a browser must not keep old scripts."""
+        response = await answer(request)
+        response.headers.setdefault("Cache-Control", "no-cache")
+        return response
 
     @app.get("/")
     def page() -> Response:
