@@ -8,6 +8,7 @@ network_def:
   encoder_weights: "@encoder_weights"
   pretrained: "@pretrained"
   fusion: none
+  adapter_rank: "@adapter_rank"
   patch_px: "@patch_px"
 tracts_first: true
 

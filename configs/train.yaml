@@ -42,6 +42,7 @@ tract_pairs_per_slide: 400
 encoder: resnet101
 # Of a frozen encoder: see preset_fast.yaml.
 encoder_weights: null
+adapter_rank: 0
 pretrained: true
 frozen_norm: false
 epochs: 40
@@ -110,6 +111,7 @@ tract_network_def:
   encoder_weights: "@tract_encoder_weights"
   fusion: none
   fine_skip: false
+  adapter_rank: "@adapter_rank"
 first_stage:
   _target_: macn.networks.Model
   _disabled_: $not @tract_classes

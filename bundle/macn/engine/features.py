@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 _PAIRS_A_FILE = 16
 _MAX_PAIRS = 12_000
+_MAX_PAIRS_OF_PIXELS = 60_000
 _MAX_CACHE_BYTES = 20e9
 # A slide with ten times the labels gets twice the pairs.
 _USUAL_OBJECTS, _GROWTH = 100, 0.3
@@ -37,6 +38,8 @@ class FeatureBank:
 
     A slide's pairs depend on that slide, its labels and the recipe alone. So every seed and every fold of a
     cross-validation finds them ready, and so does a later training on more slides.
+
+    For an encoder whose adapters learn, the pixels are kept instead, and are turned and mirrored at each use.
 
     Args:
         pairs_per_slide: of a slide with 100 labelled objects.
@@ -49,7 +52,13 @@ class FeatureBank:
     def __getitem__(self, key: tuple[int, object]) -> dict[str, Tensor]:
         rng = np.random.default_rng([self.pairs.seed, key[0]])
         file, row = self._files[rng.integers(len(self._files))], rng.integers(_PAIRS_A_FILE)
-        return {name: values[row] for name, values in file.items()}
+        item = {name: values[row] for name, values in file.items()}
+        if "image" in item:
+            turns, mirrored = rng.integers(4), rng.integers(2)
+            item = {
+                name: (values.flip(-1) if mirrored else values).rot90(turns, (-2, -1)) for name, values in item.items()
+            }
+        return item
 
     def fill(self, device: torch.device, mixed_precision: bool, workers: int) -> None:
         """Compute what the cache lacks, and open all of it."""
@@ -73,7 +82,8 @@ class FeatureBank:
     def _file_counts(self, cases: Sequence[Case]) -> list[int]:
         objects = np.array([1 + sum(len(case.labelled(name)) for name in case.classes) for case in cases])
         wanted = self.pairs_per_slide * (objects / _USUAL_OBJECTS) ** _GROWTH
-        return [math.ceil(pairs / _PAIRS_A_FILE) for pairs in wanted * min(1, _MAX_PAIRS / wanted.sum())]
+        most = _MAX_PAIRS_OF_PIXELS if self.network.frozen.learns else _MAX_PAIRS
+        return [math.ceil(pairs / _PAIRS_A_FILE) for pairs in wanted * min(1, most / wanted.sum())]
 
     def _pairs_of(self, case: Case) -> PairDataset:
         sampler = replace(self.pairs.sampler, cases=[case])
@@ -86,7 +96,8 @@ class FeatureBank:
         with precision:
             in_half_precision = torch.is_autocast_enabled(precision.device)
         encoder = [network.arguments[key] for key in ("encoder", "encoder_weights", "encoder_options", "fine_skip")]
-        described = pairs, case.classes, encoder, network.frozen.layers, in_half_precision, macn.__version__
+        features = encoder, network.frozen.layers, network.frozen.adapters_sha256(), in_half_precision
+        described = pairs, case.classes, "pixels" if network.frozen.learns else features, macn.__version__
         return hashlib.sha256(repr(described).encode()).hexdigest()[:24]
 
     def _compute(
@@ -101,15 +112,20 @@ class FeatureBank:
         loader: DataLoader = DataLoader(pairs, batch_sampler=numbers, num_workers=workers)  # type: ignore[arg-type]
         stride = self.network.label_stride
         for (number, path), batch in zip(missing.items(), with_progress(loader, f"Features of {name}"), strict=True):
-            image = batch["image"].to(device)
-            with torch.no_grad(), autocast(device, mixed_precision):
-                features = self.network.fixed_features(image[:, :3], image[:, 3:])
-            stored = {key: value.bfloat16() if value.is_floating_point() else value for key, value in features.items()}
+            stored = self._what_stays_fixed(batch["image"], device, mixed_precision)
             # A square's middle lies between two pixels, so the files take turns with them.
             middle = (stride - number % 2) // 2
             stored["label"] = batch["label"][..., middle::stride, middle::stride]
             content = {key: value.contiguous().cpu() for key, value in stored.items()}
             save_tensors({"format_version": FORMAT_VERSION, "pairs": content}, path)
+
+    def _what_stays_fixed(self, image: Tensor, device: torch.device, mixed_precision: bool) -> dict[str, Tensor]:
+        if self.network.frozen.learns:
+            return {"image": image}
+        image = image.to(device)
+        with torch.no_grad(), autocast(device, mixed_precision):
+            features = self.network.fixed_features(image[:, :3], image[:, 3:])
+        return {name: maps.bfloat16() if maps.is_floating_point() else maps for name, maps in features.items()}
 
 
 def _drop_least_recent(cache: Path) -> None:

@@ -39,7 +39,8 @@ def adamw(
     groups: dict[tuple[bool, bool], list[Tensor]] = {}
     for name, parameter in networks.named_parameters():
         if parameter.requires_grad:
-            groups.setdefault(("encoder." in name, parameter.ndim > 1), []).append(parameter)
+            in_encoder = "encoder." in name or "frozen." in name
+            groups.setdefault((in_encoder, parameter.ndim > 1), []).append(parameter)
     return torch.optim.AdamW(
         [
             {

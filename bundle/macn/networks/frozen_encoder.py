@@ -1,5 +1,6 @@
 """A foundation model as a feature extractor that training never changes."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from macn.errors import ConfigError, ModelError
+from macn.networks.adapters import add_adapters, is_adapter
 from macn.networks.blocks import resize
 from macn.networks.encoder import Normalize
 from macn.networks.weights import Weights
@@ -24,10 +26,17 @@ class FrozenEncoder(nn.Module):
         name: a timm model.
         layers: the indices of its blocks or stages. By default, those at a half, three quarters and the end.
         options: further arguments of `timm.create_model`.
+        adapter_rank: above 0, its linear layers get adapters, which learn until `fix_adapters` is called.
     """
 
     def __init__(
-        self, name: str, weights: Weights, layers: Sequence[int] | None, options: Mapping[str, Any], patch_px: int
+        self,
+        name: str,
+        weights: Weights,
+        layers: Sequence[int] | None,
+        options: Mapping[str, Any],
+        patch_px: int,
+        adapter_rank: int = 0,
     ) -> None:
         super().__init__()
         self.weights = weights
@@ -39,13 +48,34 @@ class FrozenEncoder(nn.Module):
         self.channels = sum(self.body.feature_info[layer]["num_chs"] for layer in self.layers)
         self.stride = max(self.body.feature_info[layer]["reduction"] for layer in self.layers)
         self.normalize = Normalize(self.body.pretrained_cfg["mean"], self.body.pretrained_cfg["std"])
+        self.adapter_rank = adapter_rank
+        if adapter_rank:
+            self.body.prune_intermediate_layers(self.layers, prune_head=False)
+            add_adapters(self.body, adapter_rank)
+            if not self.learns:
+                raise ConfigError(f"adapter_rank: '{name}' has no linear layers to adapt. Set it to 0.")
         # In a plain dictionary, so that it is not among the module's weights.
         self._copies: dict[str, nn.Module] = {}
+
+    @property
+    def learns(self) -> bool:
+        """Whether training changes its features."""
+        return bool(self.adapter_rank) and any(weights.requires_grad for weights in self.body.parameters())
+
+    def fix_adapters(self) -> None:
+        self.body.requires_grad_(False)
+
+    def adapters_sha256(self) -> str:
+        digest = hashlib.sha256()
+        for name, weights in self.body.state_dict().items():
+            if is_adapter(name):
+                digest.update(weights.cpu().numpy().tobytes())
+        return digest.hexdigest()
 
     def forward(self, rgb: Tensor) -> Tensor:
         body, pixels = self.body, self.normalize(rgb)
         in_bfloat16 = pixels.is_cpu and torch.is_autocast_enabled("cpu")
-        if in_bfloat16:
+        if in_bfloat16 and not self.learns:
             body, pixels = self._bfloat16_body(), pixels.bfloat16()
         maps = body.forward_intermediates(pixels, indices=self.layers, norm=True, intermediates_only=True)
         coarsest = maps[-1]
@@ -56,8 +86,12 @@ class FrozenEncoder(nn.Module):
         return super().train(False)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "FrozenEncoder":
-        """Copies of a network share it."""
-        return self
+        """Copies of a network share it, unless it learns."""
+        if not self.learns:
+            return self
+        copy = object.__new__(FrozenEncoder)
+        copy.__dict__ = deepcopy(self.__dict__, memo)
+        return copy
 
     def _bfloat16_body(self) -> Any:
         """On a CPU this is a third quicker than letting autocast convert the weights at each call."""

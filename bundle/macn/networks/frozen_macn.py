@@ -12,7 +12,7 @@ from torch.nn import functional
 from macn.errors import ConfigError
 from macn.networks.blocks import DenseASPP, attend, conv_bn_relu, crop_to_detail, resize
 from macn.networks.encoder import Normalize, check_encoder_name
-from macn.networks.frozen_encoder import shared_encoder
+from macn.networks.frozen_encoder import FrozenEncoder, shared_encoder
 from macn.networks.segmenter import Segmenter
 from macn.networks.weights import Weights, choose_weights
 
@@ -26,7 +26,7 @@ class FrozenMACN(Segmenter):
     """Like `MACN`, but only what follows the encoder learns. Training can therefore compute each feature once.
 
     Args:
-        encoder, encoder_options, layers: see `FrozenEncoder`.
+        encoder, encoder_options, layers, adapter_rank: see `FrozenEncoder`.
         encoder_weights: a file, a folder or a hub repository. By default timm's own weights for `encoder`.
         width, rates: channels and dilation rates of the pyramid.
         decoder_width: channels of the one decoder step.
@@ -52,6 +52,7 @@ class FrozenMACN(Segmenter):
         dropout: float = 0.15,
         patch_px: int = 224,
         pretrained: bool = True,
+        adapter_rank: int = 0,
     ) -> None:
         super().__init__(locals())
         if fusion not in ("attention", "none"):
@@ -64,7 +65,8 @@ class FrozenMACN(Segmenter):
             encoder_weights = choose_weights(encoder, encoder_weights, expected_sha256)
         # A path would tie the model file to this machine.
         self.arguments["encoder_weights"] = {"sha256": encoder_weights.sha256, "hub_id": encoder_weights.hub_id}
-        self.frozen = shared_encoder(encoder, encoder_weights, layers, encoder_options or {}, patch_px)
+        described = encoder, encoder_weights, layers, encoder_options or {}, patch_px
+        self.frozen = FrozenEncoder(*described, adapter_rank) if adapter_rank else shared_encoder(*described)
         self.uses_context = fusion != "none"
         # The context's crop is centred only if the feature map divides into quarters.
         stride = self.frozen.stride
@@ -103,7 +105,12 @@ class FrozenMACN(Segmenter):
         return {name: maps.permute(0, 2, 3, 1) for name, maps in features.items()}
 
     def training_logits(self, batch: Mapping[str, Tensor]) -> Tensor:
-        """From `fixed_features` to logits, one for each square of `label_stride` pixels."""
+        """From `fixed_features` to logits, one for each square of `label_stride` pixels.
+
+        While the encoder learns, no feature is fixed, and the batch has the `image` itself.
+        """
+        if "image" in batch:
+            batch = self.fixed_features(batch["image"][:, :3], batch["image"][:, 3:])
         fused = self.pyramid(_as_maps(batch["features"]))
         if self.context_pyramid is not None:
             fused = attend(fused, crop_to_detail(self.context_pyramid(_as_maps(batch["context_features"])), fused))

@@ -78,6 +78,8 @@ def _network(content: Mapping[str, Any], folder: Path) -> Segmenter:
     network = kind(**{**arguments, **start})
     network.arguments = arguments
     network.load_learned_state(content["model"], assign=True)
+    if isinstance(network, FrozenMACN):
+        network.frozen.fix_adapters()  # Fine-tuning can then compute each feature once.
     return network.eval()
 
 

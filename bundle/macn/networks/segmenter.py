@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from macn.errors import ConfigError
+from macn.networks.adapters import is_adapter
 from macn.networks.weights import Weights
 
 
@@ -44,7 +45,8 @@ class Segmenter(nn.Module):
 
     def learned_state(self) -> dict[str, Tensor]:
         """The weights and statistics that training can change."""
-        return {name: tensor for name, tensor in self.state_dict().items() if not name.startswith("frozen.")}
+        state = self.state_dict()
+        return {name: tensor for name, tensor in state.items() if is_adapter(name) or not name.startswith("frozen.")}
 
     def load_learned_state(self, state: Mapping[str, Tensor], assign: bool = False) -> None:
         if different := state.keys() ^ self.learned_state().keys():
