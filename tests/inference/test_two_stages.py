@@ -143,17 +143,22 @@ def test_the_headline_has_only_ducts_in_tracts(slide, model, tmp_path):
     with (folder / "ducts.csv").open() as table:
         assert [row["kind"] for row in csv.DictReader(table)] == ["duct", "duct", "ductule", "outside tracts"]
     assert len(read_annotations(folder / "ducts.geojson").of(DUCT)) == 2
-    assert "1 outside tracts, not counted" in (folder / "report.html").read_text()
+    assert "1 biliary profile outside tracts" in (folder / "report.html").read_text()
 
 
 def test_a_tract_that_fell_short_for_want_of_a_duct_must_be_reviewed(slide, model, tmp_path):
     review = Review(ResultFolder(result(slide, model, tmp_path / "out")[0]))
-    for duct in review.assessment.ducts:
-        review.decide(duct.name, "accepted")
-    assert review.assessment.measurements["duct_loss"] is None and review.assessment.queue()[-1].name == "T3"
-    review.decide("T3", "no duct")
+    review.correct(lambda editor: editor.confirm("T1"))
+    review.correct(lambda editor: editor.confirm("T2"))
+    assert [item.name for item in review.assessment.headline.waiting] == ["T3"]
+    with pytest.raises(ConfigError, match="until these are reviewed: T3"):
+        review.correct(lambda editor: editor.sign_off())
+    review.correct(lambda editor: editor.confirm("T3"))
     measured = review.assessment.measurements
-    assert (measured["tracts"], measured["tracts_without_duct"], measured["duct_loss"]) == (3, 1, False)
+    assert (
+        measured["tracts"],
+        measured["tracts_without_duct"],
+    ) == (3, 1)
 
 
 def test_the_duct_network_runs_in_the_users_own_tracts(slide, model, tmp_path):

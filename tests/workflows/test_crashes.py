@@ -103,6 +103,7 @@ def test_killed_segmentations(start, manifest, trained, tmp_path):
         assert result(out / "b3") == expected
         assert {path.name for path in (out / "b3").glob(".*")} <= {
             ".lock",
+            ".review.lock",
             ".macn.json",
             ".entry.json",
             ".findings.json.gz",

@@ -34,10 +34,9 @@ def test_a_resumed_run_ends_in_the_same_model(manifest, frozen_settings, tmp_pat
     unbroken = macn.train(manifest, tmp_path / "unbroken", **settings)
     # A dead link in the place of the model's scratch file ends the run just after its first checkpoint.
     (tmp_path / "broken").mkdir()
-    (obstacle := tmp_path / "broken" / ".partial-model.pt").symlink_to(tmp_path / "nowhere" / "at all")
+    (tmp_path / "broken" / ".partial-model.pt").symlink_to(tmp_path / "nowhere" / "at all")
     with pytest.raises(OSError, match="partial-model"):
         macn.train(manifest, tmp_path / "broken", **settings)
-    obstacle.unlink()
     assert torch.load(tmp_path / "broken" / "last.pt", weights_only=True)["epoch"] == 1
     assert sha256(macn.train(manifest, tmp_path / "broken", **settings)) == sha256(unbroken)
 

@@ -49,7 +49,8 @@ def test_a_seed_repeats_and_another_does_not(manifest, tmp_path):
 
 
 def test_the_order_of_classes_does_not_decide_what_a_duct_is(manifest, tmp_path):
-    model = macn.train(manifest, tmp_path, TINY, classes=["portal_tract", "Bile duct"], epochs=1, steps_per_epoch=200)
+    classes = ["portal_tract", "Bile duct"]
+    model = macn.train(manifest, tmp_path, TINY, classes=classes, mpp=1.0, epochs=1, steps_per_epoch=200)
     scores = macn.evaluate(manifest, model)
     assert scores["object"] == scores["classes"]["Bile duct"]["object"] and scores["pixel"]["iou"] > 0.3
     assert scores["classes"]["Portal tract"]["pixel"]["iou"] > 0.3

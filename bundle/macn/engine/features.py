@@ -54,7 +54,7 @@ class FeatureBank:
         file, row = self._files[rng.integers(len(self._files))], rng.integers(_PAIRS_A_FILE)
         item = {name: values[row] for name, values in file.items()}
         if "image" in item:
-            turns, mirrored = rng.integers(4), rng.integers(2)
+            turns, mirrored = int(rng.integers(4)), rng.integers(2)
             item = {
                 name: (values.flip(-1) if mirrored else values).rot90(turns, (-2, -1)) for name, values in item.items()
             }
