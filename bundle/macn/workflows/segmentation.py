@@ -136,12 +136,16 @@ class Cohort:
         return message
 
 
+def _counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
 def _log_result(job: Job, folder: ResultFolder, had_work: bool) -> None:
     summary = folder.summary or {}
     measured = summary["measurements"]
-    counts = f"{measured['ducts']} ducts"
+    counts = _counted(measured["ducts"], "duct")
     if measured["tracts"] is not None:
-        counts += f" and {measured['tracts']} portal tracts"
+        counts += f" and {_counted(measured['tracts'], 'portal tract')}"
     if measured["sections"] > 1:
         counts += f" in section {measured['section']} of {measured['sections']}"
     state = "" if had_work else " (already finished)"
