@@ -1,29 +1,33 @@
 """Time reading and training beside stock MONAI, in turn: python scripts/benchmark_training.py MANIFEST [PRESET]
 
 The manifest's first training slide is used, at its own scale, as stock MONAI can't resample.
+On a GPU both sides get eight loader processes and half precision.
 """
 
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 
 import cv2
 import numpy as np
 import torch
 from monai.bundle import ConfigParser
-from monai.data import PatchWSIDataset
+from monai.data import Dataset, PatchWSIDataset
 from monai.losses import FocalLoss
+from torch.utils.data import DataLoader
 
 from macn.data import PairDataset, PointSampler, load_cases
 from macn.engine import adamw
 from macn.engine.stages import DETAIL, StageNetworks
-from macn.networks import autocast
+from macn.networks import autocast, best_device
 from macn.slides import read_pair
 from macn.workflows.bundle import CONFIGS, overlay
 
-ROUNDS, PAIRS, STEPS = 3, 300, 4
+DEVICE = best_device()
+ON_GPU = DEVICE.type == "cuda"
+ROUNDS, PAIRS, STEPS = 3, 300, 30 if ON_GPU else 4
 
 
 def compare(what: str, count: int, ours: Callable[[int], object], stock: Callable[[int], object]) -> None:
@@ -36,6 +40,19 @@ def compare(what: str, count: int, ours: Callable[[int], object], stock: Callabl
             found.append(count / (time.perf_counter() - began))
     fast, slow = (statistics.median(found[1:]) for found in rates)
     print(f"{what} a second: MACN {fast:.3g}, stock MONAI {slow:.3g}, ratio {fast / slow:.2f}")
+
+
+def batches(read: Callable[[int], object], batch_size: int) -> Iterator:
+    numbers = Dataset(range((ROUNDS + 1) * STEPS * batch_size), read)
+    return iter(DataLoader(numbers, batch_size=batch_size, num_workers=8 * ON_GPU, pin_memory=ON_GPU))
+
+
+def step(loss: torch.Tensor, optimizer: torch.optim.Optimizer) -> float:
+    """Reading the loss waits for a GPU to finish."""
+    loss.backward()
+    optimizer.step()
+    optimizer.zero_grad()
+    return loss.item()
 
 
 def main(manifest: str, preset: str = "cnn") -> None:
@@ -63,29 +80,28 @@ def main(manifest: str, preset: str = "cnn") -> None:
 
     config["pretrained"], config["frozen_norm"] = False, bool(config["frozen_norm"])
     network = config.get_parsed_content("network_def")
-    plain = deepcopy(network)
+    plain = deepcopy(network).to(DEVICE)
     plain.arguments["frozen_norm"] = False
     for module in plain.modules():
         if type(module).__name__ == "Normalize":
             module.register_forward_hook(lambda _, __, output: output.contiguous())
-    optimizer = adamw(StageNetworks({DETAIL: network}), "cpu", 0.001, freeze_depthwise=config["freeze_depthwise"])
+    optimizer = adamw(StageNetworks({DETAIL: network}), DEVICE, 0.001, freeze_depthwise=config["freeze_depthwise"])
     loss = config.get_parsed_content("loss")
     pairs, read = PairDataset(PointSampler([case]), slide.mpp, side), stock_reader(side)
     plain_optimizer, plain_loss = torch.optim.AdamW(plain.parameters()), FocalLoss(to_onehot_y=True, use_softmax=True)
 
-    def our_step(number: int) -> None:
-        items = torch.utils.data.default_collate([pairs[number * batch + i] for i in range(batch)])
-        with autocast(torch.device("cpu"), True):
-            logits = network.train()(items["image"])
-        loss(logits, items["label"]).backward()
-        optimizer.step()
-        optimizer.zero_grad()
+    ours, stock = batches(pairs.__getitem__, batch), batches(read, batch)
 
-    def stock_step(number: int) -> None:
-        images = torch.from_numpy(np.stack([read(number * batch + i) for i in range(batch)])).float()
-        plain_loss(plain.train()(images), torch.zeros(batch, 1, side, side)).backward()
-        plain_optimizer.step()
-        plain_optimizer.zero_grad()
+    def our_step(_: int) -> float:
+        items = next(ours)
+        with autocast(DEVICE, True):
+            logits = network.train()(items["image"].to(DEVICE, non_blocking=True))
+        return step(loss(logits, items["label"].to(DEVICE, non_blocking=True)), optimizer)
+
+    def stock_step(_: int) -> float:
+        with autocast(DEVICE, ON_GPU):
+            logits = plain.train()(next(stock).to(DEVICE).float())
+        return step(plain_loss(logits.float(), torch.zeros(batch, 1, side, side, device=DEVICE)), plain_optimizer)
 
     compare(f"Steps of {batch} pairs", STEPS, our_step, stock_step)
 
