@@ -65,7 +65,11 @@ def main(manifest: str, preset: str = "cnn") -> None:
     def stock_reader(side: int) -> Callable[[int], np.ndarray]:
         detail, wide = (
             PatchWSIDataset(
-                [{"image": str(slide.path), "location": (y, x)} for x, y in places], size, 0, include_label=False
+                [{"image": str(slide.path), "location": (y, x)} for x, y in places],
+                size,
+                0,
+                include_label=False,
+                reader=slide.backend,
             )
             for size in (side, 2 * side)
         )

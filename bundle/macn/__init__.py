@@ -8,6 +8,11 @@ __version__ = "0.2.0"
 
 # Slides are patient data: no library may report home from a process that handles them.
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1")
+# Sites set this very high to mean "wait for ever", but the hub's client fails on a wait of over 24 days.
+if int(os.environ.get("HF_HUB_ETAG_TIMEOUT") or 0) > 86_400:
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = "86400"
+# Threads that spin while they wait make two runs on the same cores many times slower than one after the other.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 _API = {
     "inspect": "inspection",

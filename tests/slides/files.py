@@ -2,7 +2,6 @@
 
 import io
 import math
-from importlib.util import find_spec
 
 import cv2
 import numpy as np
@@ -10,9 +9,11 @@ import pytest
 import tifffile
 from PIL import Image
 
+from macn.slides.header import cucim_works
+
 PINK = (205, 120, 180)
 GLASS = (243, 242, 244)
-needs_cucim = pytest.mark.skipif(find_spec("cucim") is None, reason="cuCIM is not installed")
+needs_cucim = pytest.mark.skipif(not cucim_works(), reason="cuCIM is not installed, or can't start on this kernel")
 BACKENDS = [pytest.param("cucim", marks=needs_cucim), "openslide", "tifffile"]
 _JPEG = {"compression": "jpeg", "compressionargs": {"level": 95}}
 

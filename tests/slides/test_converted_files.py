@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
-from pylibCZIrw import czi
 
 from macn.errors import SlideError
 from macn.geometry import polygons_of
 from macn.slides import find_tissue, open_slide, read_header
 from tests.slides import files
+from tests.slides.czi_files import write_czi
 
 RGB = files.texture(600, 400)
 SCALE = {"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5}
@@ -88,22 +88,18 @@ def test_a_preview_is_not_taken_for_the_slide(tmp_path):
 
 @pytest.mark.parametrize("shift", [0, 4])
 def test_a_czi_gives_the_sharp_plane_of_every_scene(tmp_path, shift):
-    with czi.create_czi(str(tmp_path / "a.czi"), compression_options="zstd0:") as document:
-        for depth, plane in enumerate(focal_planes(3, 0, 2)):
-            bgr = np.ascontiguousarray(plane[..., ::-1])
-            for scene, corner in enumerate([(-5000, 700), (-3000, 2700)]):
-                document.write(bgr.astype(np.uint16) << shift if shift else bgr, corner, {"Z": depth}, scene=scene)
-        document.write_metadata(scale_x=0.5e-6, scale_y=0.5e-6)
+    planes = focal_planes(3, 0, 2).astype(np.uint16) << shift if shift else focal_planes(3, 0, 2)
+    write_czi(tmp_path / "a.czi", planes, corners=[(-5001, 702), (-3001, 2702)], factors=(1, 2, 4))
     expected = np.full((2400, 2600, 3), 255, np.uint8)
     expected[:400, :600] = expected[2000:, 2000:] = RGB
     assert np.array_equal(everything(tmp_path / "a.czi"), expected)
     slide = open_slide(tmp_path / "a.czi")
     coarse = slide.read(2000, 2000, 150, 100, 2)
-    assert slide.level_for(2) == 1 and np.corrcoef(coarse.ravel(), files.shrunk(RGB, 4).ravel())[0, 1] > 0.7
+    assert slide.level_for(2) == 2 and np.abs(coarse.astype(int) - files.shrunk(RGB, 4)).max() <= 1
+    assert slide.read(1000, 1000, 50, 50, 2).min() == 255
 
 
 def test_a_fluorescence_czi_is_refused(tmp_path):
-    with czi.create_czi(str(tmp_path / "a.czi")) as document:
-        document.write(np.ascontiguousarray(RGB[..., :1]))
+    write_czi(tmp_path / "a.czi", [RGB[..., :1]])
     with pytest.raises(SlideError, match="not a brightfield RGB"):
         read_header(tmp_path / "a.czi")

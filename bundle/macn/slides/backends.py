@@ -42,7 +42,7 @@ _READERS: dict[str, Callable[[Header], Reader]] = {
     "cucim": _cucim,
     "openslide": OpenSlideReader,
     "tifffile": lambda header: TiffReader(header.path),
-    "pylibczirw": lambda header: CziReader(header.path),
+    "czifile": lambda header: CziReader(header.path),
     "pillow": lambda header: PlainReader(header.path),
 }
 

@@ -1,4 +1,4 @@
-"""Zeiss CZI files, through Zeiss's pylibCZIrw. Scenes lie where they lay on the glass."""
+"""Zeiss CZI files, through czifile. Scenes lie where they lay on the glass."""
 
 import threading
 import weakref
@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from defusedxml.ElementTree import fromstring
 
 from macn.errors import SlideError
 from macn.slides.samples import as_eight_bits, bits_in_use, sharpest
@@ -15,75 +14,90 @@ from macn.slides.scale import Claim
 
 SIGNATURE = b"ZISRAWFILE"
 
-_LEVEL_FACTOR, _SMALLEST_LEVEL_PX = 4, 512
 _SAMPLE_PX, _SAMPLES_ACROSS = 128, 6
+_TILES_KEPT, _USUAL_TILE_BYTES = 8, 12 << 20
+
+Window = tuple[int, int, int, int]
+"""x, y, width and height, in the file's own coordinates."""
 
 
 @dataclass(frozen=True)
 class CziLayout:
-    """The library reads at any scale, so the levels are ours."""
-
     sizes: list[tuple[int, int]]
     claims: list[Claim]
     is_rgb: bool
 
 
 def czi_layout(path: Path) -> CziLayout:
-    document = _open(path)
-    try:
-        _, _, width, height = document.total_bounding_rectangle_no_pyramid
-        metadata = fromstring(document.raw_metadata or "<none/>")
-        is_rgb = document.get_channel_pixel_type(0) in ("Bgr24", "Bgr48")
-    finally:
-        document.close()
-    sizes = [(width, height)]
-    while min(sizes[-1]) >= _LEVEL_FACTOR * _SMALLEST_LEVEL_PX:
-        sizes.append((sizes[-1][0] // _LEVEL_FACTOR, sizes[-1][1] // _LEVEL_FACTOR))
-    x, y = (1e6 * float(metadata.findtext(f".//Scaling/Items/Distance[@Id='{axis}']/Value") or 0) for axis in "XY")
-    return CziLayout(sizes, [Claim(x, y, "CZI scaling")] if x and y else [], is_rgb)
+    with _open(path) as file:
+        image = file.scenes()
+        width, height = image.bbox[2:]
+        sizes = [(width // factor, height // factor) for factor in _levels(image)]
+        claims = [Claim(*image.mpp, "CZI scaling")] if image.mpp else []
+        return CziLayout(sizes, claims, image.pixeltype.name in ("BGR24", "BGR48"))
 
 
 class CziReader:
     """Reads the sharpest focal plane."""
 
-    nbytes = 0
+    nbytes = _TILES_KEPT * _USUAL_TILE_BYTES
 
     def __init__(self, path: Path) -> None:
-        self._document, self._lock = _open(path), threading.Lock()
-        weakref.finalize(self, self._document.close)
-        self._corner = self._document.total_bounding_rectangle_no_pyramid[:2]
-        depths = range(*self._document.total_bounding_box["Z"])
-        is_deep = self._document.get_channel_pixel_type(0) == "Bgr48"
-        samples = [self._samples(depth) for depth in depths] if is_deep or len(depths) > 1 else []
+        self._file, self._lock = _open(path), threading.Lock()
+        weakref.finalize(self, self._file.close)
+        self._file.maxcache = _TILES_KEPT
+        image = self._file.scenes()
+        self._corner = image.bbox[:2]
+        planes = _focal_planes(image)
+        is_deep = image.dtype != np.uint8
+        samples = [self._samples(image(**plane)) for plane in planes] if is_deep or len(planes) > 1 else []
         chosen = sharpest(samples) if samples else 0
-        self._depth, self._bits = depths[chosen], bits_in_use(samples[chosen]) if is_deep else 8
+        self._bits = bits_in_use(samples[chosen]) if is_deep else 8
+        self._levels = [(factor, level(**planes[chosen])) for factor, level in _levels(image).items()]
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
-        factor = _LEVEL_FACTOR**level
+        factor, plane = self._levels[level]
         window = self._corner[0] + x * factor, self._corner[1] + y * factor, width * factor, height * factor
-        return np.ascontiguousarray(as_eight_bits(self._stored(window, self._depth, 1 / factor), self._bits))
+        return np.ascontiguousarray(as_eight_bits(self._stored(plane, window, factor), self._bits))
 
-    def _stored(self, window: tuple[int, int, int, int], depth: int, zoom: float = 1.0) -> np.ndarray:
+    def _stored(self, plane: Any, window: Window, factor: int = 1) -> np.ndarray:
+        """White where nothing was scanned."""
+        white, shape = np.iinfo(plane.dtype).max, (window[3] // factor, window[2] // factor, 3)
         with self._lock:
-            return self._document.read(window, {"Z": depth}, zoom=zoom, background_pixel=(1, 1, 1))[..., ::-1]
+            try:
+                part = plane(roi=window)
+            except ValueError:  # No tile lies in the window.
+                return np.full(shape, white, plane.dtype)
+            return part.asarray(fillvalue=white).reshape(shape)
 
-    def _samples(self, depth: int) -> list[np.ndarray]:
-        document = self._document
-        areas = document.scenes_bounding_rectangle_no_pyramid.values() or [document.total_bounding_rectangle_no_pyramid]
+    def _samples(self, plane: Any) -> list[np.ndarray]:
         windows = [
             (x, y, min(_SAMPLE_PX, width), min(_SAMPLE_PX, height))
-            for left, top, width, height in areas
+            for left, top, width, height in (scene.bbox for scene in self._file.scenes.values())
             for x in np.linspace(left, left + max(width - _SAMPLE_PX, 0), _SAMPLES_ACROSS, dtype=int).tolist()
             for y in np.linspace(top, top + max(height - _SAMPLE_PX, 0), _SAMPLES_ACROSS, dtype=int).tolist()
         ]
-        return [self._stored(window, depth) for window in windows]
+        return [self._stored(plane, window) for window in windows]
+
+
+def _levels(image: Any) -> dict[int, Any]:
+    """The levels of the pyramid, by the factor that each is reduced by."""
+    return {round(image.sizes["X"] / level.sizes["X"]): level for level in image.levels}
+
+
+def _focal_planes(image: Any) -> list[dict[str, int]]:
+    """What selects each depth. Of other axes, such as time, the first place is taken."""
+    first = {axis: start for axis, start in zip(image.dims, image.start, strict=True) if axis not in "XYS"}
+    if "Z" not in first:
+        return [first]
+    return [{**first, "Z": first["Z"] + depth} for depth in range(image.sizes["Z"])]
 
 
 def _open(path: Path) -> Any:
     try:
-        from pylibCZIrw.czi import CziReader as Document
+        from czifile import CziFile
     except ImportError as error:
         raise SlideError(
-            f"{path}: is a Zeiss CZI file, which needs MACN's extra `czi`. Run `pip install pylibCZIrw`."
+            f"{path}: is a Zeiss CZI file, which needs MACN's extra `czi`. Run `pip install czifile`."
         ) from error
-    return Document(str(path))
+    return CziFile(path, squeeze=False)

@@ -134,7 +134,7 @@ def _czi_layout(path: Path) -> _Layout:
     layout = czi.czi_layout(path)
     if not layout.is_rgb:
         raise _not_rgb(path, "greyscale or fluorescence channels")
-    return _Layout(layout.sizes, layout.claims, ["pylibczirw"])
+    return _Layout(layout.sizes, layout.claims, ["czifile"])
 
 
 def _plain_layout(path: Path) -> _Layout:
@@ -159,7 +159,7 @@ def _tiff_layout(path: Path, vendor: str | None) -> _Layout:
         if vendor and not tiff.is_ome and (len(first.planes) == 1 or not backends):
             pages = [image[0] for image in first.planes[0]]
             if _suits_openslide(path, vendor, pages, canvas.sizes):
-                suits_cucim = _cucim_installed() and _suits_cucim(path, tiff, vendor, pages)
+                suits_cucim = cucim_works() and _suits_cucim(path, tiff, vendor, pages)
                 backends = [*(["cucim"] if suits_cucim else []), "openslide", *backends]
         if not backends:
             raise SlideError(f"{path}: its kind of compression can't be decoded. Convert it with {_TO_PYRAMID}.")
@@ -231,5 +231,6 @@ def _suits_tifffile(page: TiffPage, vendor: str | None) -> bool:
 
 
 @cache
-def _cucim_installed() -> bool:
-    return find_spec("cucim") is not None
+def cucim_works() -> bool:
+    """Starting cuCIM starts NVIDIA's cuFile, which never returns if the kernel has no list of modules."""
+    return find_spec("cucim") is not None and Path("/proc/modules").exists()
