@@ -16,10 +16,11 @@ import torch
 from monai.bundle import ConfigParser
 from monai.data import Dataset, PatchWSIDataset
 from monai.losses import FocalLoss
-from torch.utils.data import DataLoader
+from torch.utils.data import BatchSampler
 
 from macn.data import PairDataset, PointSampler, load_cases
 from macn.engine import adamw
+from macn.engine.loading import batch_loader
 from macn.engine.stages import DETAIL, StageNetworks
 from macn.networks import autocast, best_device
 from macn.slides import read_pair
@@ -44,7 +45,7 @@ def compare(what: str, count: int, ours: Callable[[int], object], stock: Callabl
 
 def batches(read: Callable[[int], object], batch_size: int) -> Iterator:
     numbers = Dataset(range((ROUNDS + 1) * STEPS * batch_size), read)
-    return iter(DataLoader(numbers, batch_size=batch_size, num_workers=8 * ON_GPU, pin_memory=ON_GPU))
+    return iter(batch_loader(numbers, BatchSampler(range(len(numbers)), batch_size, False), 8 * ON_GPU, ON_GPU))
 
 
 def step(loss: torch.Tensor, optimizer: torch.optim.Optimizer) -> float:

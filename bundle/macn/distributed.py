@@ -3,14 +3,11 @@
 import os
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import TypeVar
 
 import torch
 from torch import distributed, nn
 
 from macn.networks import best_device
-
-T = TypeVar("T")
 
 
 def launched() -> bool:
@@ -39,11 +36,11 @@ def world_size() -> int:
     return distributed.get_world_size() if distributed.is_initialized() else 1
 
 
-def my_share(items: Sequence[T]) -> Sequence[T]:
+def my_share[T](items: Sequence[T]) -> Sequence[T]:
     return items[rank() :: world_size()]
 
 
-def gather(items: list[T]) -> list[T]:
+def gather[T](items: list[T]) -> list[T]:
     """Every process's items, in every process."""
     shares = [items] * world_size()
     if distributed.is_initialized():

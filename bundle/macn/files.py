@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import json
+import operator
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -32,6 +33,11 @@ def in_private_home(*names: str) -> Path:
             return folder
     except OSError as error:
         raise OutputError(f"{folder}: can't be written ({error.strerror}). Set MACN_HOME to another folder.") from error
+
+
+def is_cut_short(path: Path, offsets: Sequence[int], lengths: Sequence[int]) -> bool:
+    """Whether the file ends before one of these stretches of bytes does. Decoders would fill in what is missing."""
+    return max(map(operator.add, offsets, lengths, strict=False)) > path.stat().st_size
 
 
 @contextmanager

@@ -155,10 +155,7 @@ def test_a_tract_that_fell_short_for_want_of_a_duct_must_be_reviewed(slide, mode
         review.correct(lambda editor: editor.sign_off())
     review.correct(lambda editor: editor.confirm("T3"))
     measured = review.assessment.measurements
-    assert (
-        measured["tracts"],
-        measured["tracts_without_duct"],
-    ) == (3, 1)
+    assert (measured.tracts, measured.tracts_without_duct) == (3, 1)
 
 
 def test_the_duct_network_runs_in_the_users_own_tracts(slide, model, tmp_path):

@@ -23,7 +23,9 @@ def rows_with(manifest, folder, *classes):
 
 
 def same_weights(first, second):
-    return all(map(torch.equal, first.network.learned_state().values(), second.network.learned_state().values()))
+    return all(
+        map(torch.equal, first.network.learned_state().values(), second.network.learned_state().values(), strict=False)
+    )
 
 
 def test_a_training_that_ruins_the_model_hands_back_the_starting_one(manifest, trained, tmp_path, caplog):

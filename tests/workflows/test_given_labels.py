@@ -48,7 +48,7 @@ def test_an_archive_of_geojson_is_read(summary, tmp_path):
 
 
 def test_a_plural_is_its_class_and_an_unknown_class_is_named(summary):
-    measured, notices = summary(list(map(feature, DUCTS, ["Bile duct", "bile_ducts", "Gallengang"])))
+    measured, notices = summary(list(map(feature, DUCTS, ["Bile duct", "bile_ducts", "Gallengang"], strict=False)))
     assert measured["ducts"] == 2 and "'Gallengang' (1)" in notices and "bile_ducts" not in notices
 
 

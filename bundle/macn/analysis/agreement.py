@@ -43,7 +43,7 @@ class Agreement:
         return (self.share - by_chance) / (1 - by_chance) if by_chance < 1 else None
 
     @classmethod
-    def pooled(cls, cases: Sequence["Agreement"]) -> "Agreement":
+    def pooled(cls, cases: Sequence[Agreement]) -> Agreement:
         return cls(*map(sum, zip(*(vars(case).values() for case in cases), strict=True)))
 
 

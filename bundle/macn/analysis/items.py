@@ -41,7 +41,7 @@ class Item:
     def is_epithelium(self) -> bool:
         return self.label in (DUCT, DUCTULE, OUTSIDE)
 
-    def relabelled(self, label: str) -> "Item":
+    def relabelled(self, label: str) -> Item:
         return replace(self, shape=replace(self.shape, label=label))
 
 

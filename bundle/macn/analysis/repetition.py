@@ -31,7 +31,7 @@ class Sample:
     pattern: np.ndarray
 
     @classmethod
-    def of(cls, slide: Slide, piece: Geometry) -> "Sample":
+    def of(cls, slide: Slide, piece: Geometry) -> Sample:
         left, top, right, bottom = piece.bounds
         step = _STEP_UM / slide.mpp
         size = math.ceil((right - left) / step), math.ceil((bottom - top) / step)
@@ -50,7 +50,7 @@ class Sample:
         return cls(points, pattern[inside])
 
     @classmethod
-    def joined(cls, samples: Sequence["Sample"]) -> "Sample":
+    def joined(cls, samples: Sequence[Sample]) -> Sample:
         return cls(np.concatenate([s.points for s in samples]), np.concatenate([s.pattern for s in samples]))
 
     @cached_property

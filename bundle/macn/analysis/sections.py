@@ -77,7 +77,7 @@ def _even_stretches(places: np.ndarray, areas: np.ndarray, count: int) -> np.nda
         near = np.flatnonzero(np.abs(sections_before - number) < 0.25)
         if not len(near):
             return None
-        cuts.append(1 + near[gaps[near].argmax()])
+        cuts.append(1 + int(near[gaps[near].argmax()]))
     return np.repeat(np.arange(count), [end - start for start, end in pairwise([*cuts, len(places)])])
 
 

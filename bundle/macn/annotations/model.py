@@ -103,7 +103,7 @@ class Annotations:
         key = label_key(label)
         return [shape.geometry for shape in self.shapes if key in _keys(shape.label)]
 
-    def renamed(self, label_map: Mapping[str, str]) -> "Annotations":
+    def renamed(self, label_map: Mapping[str, str]) -> Annotations:
         """A copy in which each class named by a key of `label_map` is called by that key's value."""
         names = {label_key(str(old)): new for old, new in label_map.items()}
 
@@ -114,7 +114,7 @@ class Annotations:
         shapes = tuple(replace(shape, label=rename(shape.label)) for shape in self.shapes)
         return replace(self, shapes=shapes, skipped_classes=frozenset(map(rename, self.skipped_classes)))
 
-    def as_objects(self) -> "Annotations":
+    def as_objects(self) -> Annotations:
         """A copy with one shape for each object of a known class.
 
         Merged outlines are taken apart. An outline within another of its class is a part of that one.
@@ -132,7 +132,7 @@ class Annotations:
                 inner_parts.add(known[first])
         return replace(self, shapes=tuple(shape for index, shape in enumerate(shapes) if index not in inner_parts))
 
-    def shifted(self, x: float, y: float) -> "Annotations":
+    def shifted(self, x: float, y: float) -> Annotations:
         return replace(self, shapes=[replace(s, geometry=affinity.translate(s.geometry, x, y)) for s in self.shapes])
 
     def summary(self) -> dict[str, dict[str, float]]:

@@ -10,6 +10,7 @@ from macn.annotations import limits
 from macn.annotations.masks import Block, read_mask
 from macn.annotations.model import Annotations, Frame
 from macn.errors import AnnotationError
+from macn.files import is_cut_short
 
 _MICRONS = {RESUNIT.INCH: 25_400, RESUNIT.CENTIMETER: 10_000, RESUNIT.MILLIMETER: 1_000, RESUNIT.MICROMETER: 1}
 _BAND_ROWS = 256
@@ -18,6 +19,8 @@ _BAND_ROWS = 256
 def read_tiff(path: Path, frame: Frame | None) -> Annotations:
     with TiffFile(path) as tiff:
         page = tiff.pages.first
+        if is_cut_short(path, page.dataoffsets, page.databytecounts):
+            raise AnnotationError("the file ends before its pixels do. Copy or export it again.")
         if page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
             raise AnnotationError("it is JPEG-compressed, which alters a mask's values. Save it with deflate or LZW.")
         planar = page.samplesperpixel > 1 and page.planarconfig == PLANARCONFIG.SEPARATE

@@ -36,7 +36,7 @@ class Case:
     annotations: Annotations
     region: Geometry
 
-    def within(self, region: Geometry, split: str) -> "Case":
+    def within(self, region: Geometry, split: str) -> Case:
         return replace(self, region=region, split=split)
 
     def mm2(self, geometry: Geometry) -> float:

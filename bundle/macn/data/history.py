@@ -21,7 +21,7 @@ class History:
     trained: Mapping[str, str] = field(default_factory=dict)
     held_out: Mapping[str, str] = field(default_factory=dict)
 
-    def extended(self, train: Sequence[Case], validation: Sequence[Case]) -> "History":
+    def extended(self, train: Sequence[Case], validation: Sequence[Case]) -> History:
         return History(_with_regions(self.trained, train), _with_regions(self.held_out, validation))
 
     def divide(self, cases: Sequence[Case], whole_patients: bool) -> tuple[list[Case], list[Case], list[Case]]:

@@ -110,7 +110,7 @@ def _objects(case: Case) -> int:
 
 def _set_aside(counts: Sequence[int], share: float, keep_one: bool) -> set[int]:
     """About `share` of the units with objects and of those without. With `keep_one`, training keeps one of each."""
-    order = np.random.default_rng(0).permutation(len(counts))
+    order = np.random.default_rng(0).permutation(len(counts)).tolist()
     chosen: set[int] = set()
     for group in ([i for i in order if counts[i]], [i for i in order if not counts[i]]):
         # A unit that holds most of the objects is for training.

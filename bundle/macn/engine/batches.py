@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import torch
 from ignite.engine import Engine, Events
-from torch.utils.data import DataLoader
 
 from macn import distributed
 from macn.data import PairDataset
 from macn.data.sampling import Place
 from macn.engine.features import FeatureBank
 from macn.engine.hard_negatives import HardNegatives
+from macn.engine.loading import batch_loader
 from macn.engine.stages import DETAIL, FIRST
 from macn.networks import FrozenMACN, Model
 
@@ -89,4 +89,4 @@ class StepBatches:
 
 def pair_loader(pairs: StagePairs, batches: StepBatches) -> Any:
     on_gpu = pairs.device.type == "cuda"
-    return DataLoader(pairs, batch_sampler=batches, num_workers=pairs.workers, pin_memory=on_gpu)  # type: ignore[arg-type]
+    return batch_loader(pairs, batches, pairs.workers, pin_memory=on_gpu)

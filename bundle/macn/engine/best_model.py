@@ -32,7 +32,7 @@ class Validated:
     rules: dict[str, ClassRule] = field(default_factory=dict)
 
     @classmethod
-    def from_plain(cls, plain: Mapping[str, Any]) -> "Validated":
+    def from_plain(cls, plain: Mapping[str, Any]) -> Validated:
         rules = {name: ClassRule(**rule) for name, rule in plain["rules"].items()}
         return cls(plain["epoch"], plain["steps"], Standing(**plain["standing"]), plain["scores"], rules)
 

@@ -81,10 +81,10 @@ class Standing:
     f1: dict[str, float]
 
     @classmethod
-    def of(cls, result: Mapping[str, Any]) -> "Standing":
+    def of(cls, result: Mapping[str, Any]) -> Standing:
         return cls(rank(result), class_f1s(result))
 
-    def why_not_replace(self, parent: "Standing") -> str | None:
+    def why_not_replace(self, parent: Standing) -> str | None:
         """The check of a fine-tuned model: None if it is better than its parent, and worse in no class."""
         for name, before in parent.f1.items():
             if self.f1[name] < before:

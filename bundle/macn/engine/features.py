@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from filelock import FileLock
 from torch import Tensor
-from torch.utils.data import DataLoader
 
 import macn
 from macn.data import Case, PairDataset, labels_fingerprint
+from macn.engine.loading import batch_loader
 from macn.errors import OutputError
 from macn.files import in_private_home
 from macn.inference.progress import with_progress
@@ -109,7 +109,7 @@ class FeatureBank:
         name = pairs.sampler.cases[0].slide.path.name
         log.info("%s: computing the features of %d pairs at %g µm/px.", name, len(missing) * _PAIRS_A_FILE, pairs.mpp)
         numbers = [list(range(n * _PAIRS_A_FILE, (n + 1) * _PAIRS_A_FILE)) for n in missing]
-        loader: DataLoader = DataLoader(pairs, batch_sampler=numbers, num_workers=workers)  # type: ignore[arg-type]
+        loader = batch_loader(pairs, numbers, workers)
         stride = self.network.label_stride
         for (number, path), batch in zip(missing.items(), with_progress(loader, f"Features of {name}"), strict=True):
             stored = self._what_stays_fixed(batch["image"], device, mixed_precision)

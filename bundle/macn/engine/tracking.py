@@ -137,6 +137,6 @@ def _is_held(folder: Path) -> bool:
         if folder.exists():
             with FileLock(folder / ".lock", blocking=False):
                 pass
-    except (Timeout, OSError):
+    except Timeout, OSError:
         return True
     return False

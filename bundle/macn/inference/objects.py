@@ -37,7 +37,7 @@ class ObjectFinder:
         self.rules, self.mpp = model.all_rules, prediction.slide.mpp
         self._plausible_outlines: dict[tuple[ClassRule, ...], list[Shape]] = {}
 
-    def with_rule(self, rule: ClassRule) -> "ObjectFinder":
+    def with_rule(self, rule: ClassRule) -> ObjectFinder:
         """A finder with another rule for one class, which shares this one's work."""
         other = ObjectFinder(self.prediction, self.model.with_rules({rule.name: rule}), self.given_tracts)
         other._plausible_outlines = self._plausible_outlines

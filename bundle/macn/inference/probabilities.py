@@ -105,6 +105,6 @@ def _is_damaged(path: Path) -> bool:
                 zlib.decompress(data)
     except sqlite3.OperationalError:  # A full disk, or no table yet.
         return False
-    except (sqlite3.DatabaseError, zlib.error, TypeError):
+    except sqlite3.DatabaseError, zlib.error, TypeError:
         return True
     return False

@@ -4,7 +4,6 @@ import logging
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
 from torch.utils.data import DataLoader
 from tqdm import tqdm
@@ -13,10 +12,8 @@ log = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_LINES = 10
 
-T = TypeVar("T")
 
-
-def with_progress(batches: Sequence[T] | DataLoader[T], task: str) -> Iterator[T]:
+def with_progress[T](batches: Sequence[T] | DataLoader[T], task: str) -> Iterator[T]:
     """A bar on a terminal. In a file, a line at the start and then one now and again."""
     if sys.stderr.isatty():
         yield from tqdm(batches, task, unit="batch", leave=False)

@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -32,8 +31,6 @@ _RIM_UM = 16
 _GRID_SHIFTS = ((0, 0), (0.5, 0.5), (0.5, 0), (0, 0.5))
 
 Views = tuple[np.ndarray, np.ndarray]
-T = TypeVar("T")
-U = TypeVar("U")
 
 
 class StageInferer:
@@ -121,7 +118,7 @@ class StageInferer:
         return np.ascontiguousarray(np.rot90(as_bytes, -quarter_turns, (2, 3)))
 
 
-def _ahead(work: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
+def _ahead[T, U](work: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
     """Like `map`, in the background, but never more than a few items ahead of the caller."""
     with ThreadPoolExecutor(threads) as pool:
         waiting: deque[Future[U]] = deque()

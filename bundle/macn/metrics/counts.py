@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -81,10 +81,7 @@ class AreaCounts:
         }
 
 
-Counts = TypeVar("Counts", ObjectCounts, TractAgreement, AreaCounts)
-
-
-def pool(kind: type[Counts], counts: Iterable[Counts]) -> Counts:
+def pool[Counts: (ObjectCounts, TractAgreement, AreaCounts)](kind: type[Counts], counts: Iterable[Counts]) -> Counts:
     """Add up counts of one kind, field by field."""
     return kind(*(sum(column) for column in zip(*map(astuple, counts), strict=True)))
 

@@ -82,10 +82,10 @@ class FrozenEncoder(nn.Module):
         joined = torch.cat([part if part.shape == coarsest.shape else resize(part, coarsest) for part in maps], 1)
         return joined.contiguous(memory_format=torch.channels_last)
 
-    def train(self, mode: bool = True) -> "FrozenEncoder":
+    def train(self, mode: bool = True) -> FrozenEncoder:
         return super().train(False)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "FrozenEncoder":
+    def __deepcopy__(self, memo: dict[int, Any]) -> FrozenEncoder:
         """Copies of a network share it, unless it learns."""
         if not self.learns:
             return self

@@ -54,7 +54,7 @@ class Model:
     halo_px: int
     passes: int = 1
     rules: Mapping[str, ClassRule] = None  # type: ignore[assignment]  # Filled in below.
-    first_stage: "Model | None" = None
+    first_stage: Model | None = None
     look_above: Mapping[str, float] = field(default_factory=dict)
     appearance: list[list[float]] = field(default_factory=list)
     provenance: Mapping[str, Any] = field(default_factory=dict)
@@ -80,7 +80,7 @@ class Model:
         object.__setattr__(self, "rules", own_rules)
 
     @property
-    def stages(self) -> list["Model"]:
+    def stages(self) -> list[Model]:
         """This model, and then its first stage if it has one."""
         return [self, self.first_stage] if self.first_stage else [self]
 
@@ -112,12 +112,12 @@ class Model:
         """What every output of this model has to say about it."""
         return list(self.provenance.get("notices", []))
 
-    def with_rules(self, rules: Mapping[str, ClassRule]) -> "Model":
+    def with_rules(self, rules: Mapping[str, ClassRule]) -> Model:
         """A copy with other rules for some classes, whichever stage has them."""
         own_rules = {name: rules.get(name, rule) for name, rule in self.rules.items()}
         return replace(self, rules=own_rules, first_stage=self.first_stage and self.first_stage.with_rules(rules))
 
-    def with_threshold(self, threshold: float) -> "Model":
+    def with_threshold(self, threshold: float) -> Model:
         """A copy with another threshold for the main class."""
         return self.with_rules({self.main_class: replace(self.rules[self.main_class], threshold=threshold)})
 

@@ -88,7 +88,7 @@ def save_tensors(content: Mapping[str, Any], path: Path) -> None:
     buffer = io.BytesIO()
     torch.save(dict(content), buffer)
     with atomic(path) as scratch:
-        scratch.write_bytes(buffer.getbuffer())
+        scratch.write_bytes(buffer.getvalue())
 
 
 def load_tensors(path: Path, format_version: int, mmap: bool = False) -> dict[str, Any]:

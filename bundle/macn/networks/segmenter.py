@@ -23,7 +23,7 @@ class Segmenter(nn.Module):
         self.size_multiple = 32
         self.uses_context = True
 
-    def train(self, mode: bool = True) -> "Segmenter":
+    def train(self, mode: bool = True) -> Segmenter:
         """With the argument `frozen_norm`, encoders keep the batch-norm statistics of their pretraining."""
         super().train(mode)
         if self.arguments.get("frozen_norm"):

@@ -48,7 +48,7 @@ class Canvas:
         x, y = np.clip(self.to_px(points) / self.size_px * size, 0, size - 1).astype(int).T
         return field[y, x]
 
-    def window(self, region: Geometry) -> "Canvas":
+    def window(self, region: Geometry) -> Canvas:
         """The part of this canvas that bounds `region`, sharing its pixels."""
         (left, top), (right, bottom) = np.maximum(self.to_px(np.reshape(region.bounds, (2, 2))), 0).astype(int)
         corner = self.corner_px[0] + left, self.corner_px[1] + top
@@ -59,7 +59,7 @@ class Canvas:
         return rasterize([region], grid(left * self.mpp, top * self.mpp, self.mpp), *self.size_px).view(np.uint8)
 
     @contextmanager
-    def inside(self, region: Geometry, ground: Dye | None = None) -> Iterator["Canvas"]:
+    def inside(self, region: Geometry, ground: Dye | None = None) -> Iterator[Canvas]:
         """Yield a canvas, filled with `ground` if one is given, of which only what lies in `region` is kept."""
         window = self.window(region)
         layer = replace(window, pixels=window.pixels.copy())

@@ -34,7 +34,7 @@ def blob(rng: Generator, centre: np.ndarray, radius: float, aspect: float = 1, l
     """A lumpy ellipse at any angle, `aspect` times as long as wide, that reaches `radius` from its centre."""
     angles = np.linspace(0, 2 * np.pi, 64, endpoint=False)
     lumps = sum(rng.normal(0, 2 / n) * np.cos(n * angles + rng.uniform(0, 2 * np.pi)) for n in range(3, 8))
-    points = heading(angles) * np.exp(lumpiness * lumps)[:, None] / (1, aspect)
+    points = heading(angles) * np.reshape(np.exp(lumpiness * lumps), (-1, 1)) / (1, aspect)
     points *= radius / np.linalg.norm(points, axis=1).max()
     return affinity.rotate(Polygon(points + centre), rng.uniform(0, 360), origin=tuple(centre))
 

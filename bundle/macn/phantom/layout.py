@@ -116,7 +116,8 @@ def lay_out(rng: Generator, plan: BiopsyPlan) -> Layout:
         centre = core.at(places[-1])
         if is_tract:
             outline = largest(_tract_outline(rng, centre, radius) & interior)
-            sites.append(_tract(rng, outline, 0 if next(ductless) else rng.choice([1, 2, 3], p=[0.4, 0.4, 0.2])))
+            ducts = 0 if next(ductless) else int(rng.choice([1, 2, 3], p=[0.4, 0.4, 0.2]))
+            sites.append(_tract(rng, outline, ducts))
         else:
             outline = largest(blob(rng, centre, radius, rng.uniform(1.1, 1.8), 0.08) & interior)
             sites.append(CentralVein(outline, largest(roughen(rng, outline, 1.5, 20).buffer(-rng.uniform(4.5, 7)))))

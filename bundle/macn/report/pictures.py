@@ -42,7 +42,7 @@ class View:
     height: float
 
     @classmethod
-    def around(cls, geometry: Geometry, min_side: float, room: float = 1.25) -> "View":
+    def around(cls, geometry: Geometry, min_side: float, room: float = 1.25) -> View:
         left, top, right, bottom = geometry.bounds
         side = round(max(min_side, room * (right - left), room * (bottom - top)))
         return cls(round((left + right - side) / 2), round((top + bottom - side) / 2), side, side)

@@ -34,7 +34,7 @@ class Entry:
     from_manifest: Mapping[str, str] = field(default_factory=dict)
     in_tables: Mapping[str, str] = field(default_factory=dict)
 
-    def with_manifest(self, columns: Mapping[str, str]) -> "Entry":
+    def with_manifest(self, columns: Mapping[str, str]) -> Entry:
         edited = {name: value for name, value in columns.items() if value != self.from_manifest.get(name, "")}
         return replace(self, columns={**self.columns, **edited}, from_manifest={**self.from_manifest, **columns})
 

@@ -98,7 +98,7 @@ class ResultFolder:
         """One of our JSON files, or None if it is missing or is not ours."""
         try:
             content = json.loads((self.path / name).read_bytes())
-        except (FileNotFoundError, NotADirectoryError, PermissionError, ValueError):
+        except FileNotFoundError, NotADirectoryError, PermissionError, ValueError:
             return None
         if not isinstance(content, dict) or not isinstance(content.get("format_version"), int):
             return None

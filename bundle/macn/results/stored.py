@@ -5,7 +5,7 @@ import json
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import shapely
 
@@ -14,8 +14,6 @@ from macn.analysis.pieces import Piece
 from macn.annotations import Shape
 from macn.errors import DamagedError, OutputError
 from macn.results.folder import FINDINGS, FORMAT_VERSION, ResultFolder
-
-T = TypeVar("T")
 
 
 def save_findings(folder: ResultFolder, findings: Findings, provenance: dict[str, Any]) -> None:
@@ -59,7 +57,7 @@ def _findings_from_version_1(content: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def load_stored(path: Path, parse: Callable[[dict[str, Any]], T], remedy: str) -> T | None:
+def load_stored[T](path: Path, parse: Callable[[dict[str, Any]], T], remedy: str) -> T | None:
     if not path.exists():
         return None
     try:

@@ -33,7 +33,7 @@ def czi_layout(path: Path) -> CziLayout:
         image = file.scenes()
         width, height = image.bbox[2:]
         sizes = [(width // factor, height // factor) for factor in _levels(image)]
-        claims = [Claim(*image.mpp, "CZI scaling")] if image.mpp else []
+        claims = [Claim(image.mpp[0], image.mpp[1], "CZI scaling")] if image.mpp else []
         return CziLayout(sizes, claims, image.pixeltype.name in ("BGR24", "BGR48"))
 
 

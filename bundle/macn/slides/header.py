@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
-from operator import add
 from pathlib import Path
 
 import openslide
 from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, TIFF, TiffFile, TiffPage
 
 from macn.errors import SlideError
+from macn.files import is_cut_short
 from macn.slides import czi
 from macn.slides.identity import check_readable
 from macn.slides.plain import MAX_UNTILED_PIXELS, open_image
@@ -178,8 +178,7 @@ def _check_scene(path: Path, scene: Scene) -> None:
         raise _not_rgb(path, f"{base.dtype} samples")
     if not base.is_tiled:
         _check_untiled(path, base.imagewidth, base.imagelength)
-    end = max(max(map(add, page.dataoffsets, page.databytecounts)) for page in pages)
-    if end > path.stat().st_size:
+    if any(is_cut_short(path, page.dataoffsets, page.databytecounts) for page in pages):
         raise ValueError("the file ends before its pixels do")
 
 

@@ -41,7 +41,7 @@ class Patches:
     span: np.ndarray
 
     @classmethod
-    def of(cls, mask: np.ndarray) -> "Patches":
+    def of(cls, mask: np.ndarray) -> Patches:
         _, numbers, boxes, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
         span = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT])
         area = boxes[:, cv2.CC_STAT_AREA]

@@ -17,7 +17,7 @@ _LEVEL_TOLERANCE = 1.03
 _MAX_WINDOW_PX = 4096
 
 
-def open_slide(path: str | Path, mpp: float | None = None, backend: str | None = None) -> "Slide":
+def open_slide(path: str | Path, mpp: float | None = None, backend: str | None = None) -> Slide:
     """Check a slide's header and scale. A given `mpp` overrides the file's; a given `backend`, the best one."""
     header = read_header(path, mpp)
     if header.mpp is None:

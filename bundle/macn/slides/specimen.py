@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -21,7 +20,7 @@ MAX_HOLE_UM = 320.0
 _MIN_SHOWN_UM = 80.0
 _SLIDES_REMEMBERED = 32
 
-Area: TypeAlias = Polygon | MultiPolygon
+type Area = Polygon | MultiPolygon
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def result_folder(path: str | Path) -> ResultFolder:
 def usual_reader() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # A container may have no name for its user.
+    except KeyError, OSError:  # A container may have no name for its user.
         return "unnamed"
 
 

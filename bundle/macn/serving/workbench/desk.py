@@ -48,7 +48,7 @@ class Desk:
         self._ending = threading.Event()
         self._publisher = threading.Thread(target=self._keep_publishing, daemon=True)
 
-    def __enter__(self) -> "Desk":
+    def __enter__(self) -> Desk:
         self._publisher.start()
         if first := next((case for case in self.cases() if case.entry.model), None):
             self._warming.submit(self.outliner, first.folder.path.name)
@@ -80,7 +80,7 @@ class Desk:
                 self._open.popitem(last=False)
             return self._open[name, is_second]
 
-    def outliner(self, name: str) -> "Outliner | None":
+    def outliner(self, name: str) -> Outliner | None:
         """That of a case's model, if the model can be had."""
         entry = read_entry(self.folder(name))
         if not (model := self.model or (entry and entry.model)):

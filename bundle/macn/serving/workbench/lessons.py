@@ -46,7 +46,7 @@ class Lessons:
         if self._process:
             self._process.terminate()
 
-    def _follow(self, process: "subprocess.Popen[str]") -> None:
+    def _follow(self, process: subprocess.Popen[str]) -> None:
         assert process.stdout and process.stderr
         lines = []
         for line in filter(None, map(str.strip, process.stderr)):
