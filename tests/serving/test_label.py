@@ -62,7 +62,9 @@ def test_the_labelling_loop(served, manifest, tmp_path):
     half = slide.width // 2
     for box in ((0, 0, half, slide.height), (half, 0, half, slide.height)):
         qupath.submit("b3", truth.shapes, box, slide.read(*box, slide.mpp))
-    assert qupath.next_sample("b3", 256) == {} and qupath.next_sample(side=256)["id"] == "b2"
+    with pytest.raises(OSError, match="All tissue of b3 is labelled"):
+        qupath.next_sample("b3", 256)
+    assert qupath.next_sample(side=256)["id"] == "b2"
 
     outcome = qupath.train(epochs=1, steps_per_epoch=5)
     assert outcome["served"] and outcome["iou_after"] > outcome["iou_before"]

@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import shapely
@@ -5,15 +9,16 @@ from PIL import Image
 from shapely import Point, box
 
 import macn
-from macn.annotations import DUCT, TRACT, Shape, read_annotations, write_asap
+from macn.annotations import DUCT, TRACT, Annotations, Shape, asap_xml, read_annotations, write_asap
 from macn.data import UNLABELLED, load_cases
+from macn.data.manifest_checks import outside
 from macn.errors import AnnotationError, ManifestError
 from macn.files import sha256
 from macn.geometry import grid
 from macn.serving.label.datastore import SlideStore
 from macn.workflows.labelling import ServedModel
 from macn.workflows.regions import least_sure, segment_region
-from tests.tiny import PINK, dark_model, disc, on_torch, painted
+from tests.tiny import PINK, dark_model, disc, on_torch, painted, written
 from tests.workflows.test_segmentation import run
 
 
@@ -53,6 +58,46 @@ def test_a_misnamed_class_is_refused_and_a_rescan_gets_no_old_labels(store):
     painted(store.folder / "a.tiff", disc((600, 600), 9, 9, 9))
     with pytest.raises(ManifestError, match="No labels"):
         store.write_manifest()
+
+
+def test_a_subclass_that_qupath_has_cut_short_is_not_taught_as_background(store):
+    write_asap(store.uploads / "l.xml", [Shape(DUCT, Point(50, 50).buffer(9)), Shape("Damaged", box(90, 90, 99, 99))])
+    with pytest.raises(AnnotationError, match=r"found Damaged.*only the last part"):
+        store.save_label("a-patch-0_0_200_200", str(store.uploads / "l.xml"), "final", {})
+    assert not store.reading("a").history
+
+
+def test_the_place_in_the_file_goes_before_the_one_in_the_name(store):
+    xml = asap_xml([Shape(DUCT, Point(50, 50).buffer(10))])
+    (store.uploads / "l.xml").write_text(xml.replace("<Annotations", '<Annotations X="300" Y="200" W="99" H="99"'))
+    store.save_label("a-patch-0_0_200_200 again", str(store.uploads / "l.xml"), "final", {})
+    assert learned(store, (350, 250), (320, 220), (50, 50)) == [1, 0, UNLABELLED]
+
+
+def test_stray_files_and_twin_names_leave_the_other_slides_served(store):
+    for name in ("a.geojson", "a.xml", "twin.ndpi", "twin.svs"):
+        (store.folder / name).write_text(name)
+    assert list(store.slides()) == ["a"]
+
+
+def test_labels_that_are_off_by_the_corner_of_the_scanned_area_are_refused(tmp_path):
+    rgb = np.full((900, 900, 3), 245, np.uint8)
+    rgb[300:600, 300:600] = PINK
+    slide = written(tmp_path / "a.tiff", rgb, mpp=2.0)
+    slide = replace(slide, header=replace(slide.header, origin=(280, 280)))
+    labels = Annotations([Shape(DUCT, Point(x, 450).buffer(9)) for x in (400, 500)])
+    assert outside("file", labels, slide) is None
+    assert "miss the tissue of a.tiff by 280, 280 px" in outside("file", labels.shifted(280, 280), slide)
+
+
+def test_a_trainer_ends_when_its_server_is_killed():
+    trainer = "from macn.serving.orphans import *; end_with_parent(); "
+    trainer += "print('started', flush=True); time.sleep(60); print('lived on')"
+    starter = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {trainer!r}])"
+    with subprocess.Popen([sys.executable, "-c", starter], stdout=subprocess.PIPE, text=True) as server:
+        assert server.stdout.readline() == "started\n"
+        server.kill()
+        assert server.stdout.read() == ""
 
 
 def test_a_submission_reaches_the_report(store):

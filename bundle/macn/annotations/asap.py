@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from shapely import Geometry, Polygon
 
 from macn.annotations import limits
-from macn.annotations.documents import number
+from macn.annotations.documents import load_xml, number
 from macn.annotations.model import Annotations, Shape, colour_of, known_class
 from macn.annotations.outlines import Collector, ellipse, enclosed, rectangle_or_polygon, rounded
 from macn.errors import AnnotationError
@@ -39,6 +39,13 @@ def read_asap(root: Element) -> Annotations:
         has_own_name = name != group and not re.fullmatch(r"Annotation \d+", name)
         found.add(_area(kind, vertices), label, name if has_own_name else None)
     return found.annotations()
+
+
+def submitted_box(path: Path) -> list[int] | None:
+    """The x, y, width and height from which MONAI Label's QuPath extension counts the file's positions, if it says."""
+    listed = load_xml(path).find("Annotations") if path.suffix.lower() == ".xml" else None
+    box = [round(number(listed.get(key, "0"))) for key in "XYWH"] if listed is not None else [0] * 4
+    return box if min(box[2:]) > 0 else None
 
 
 def _class_of(group: str, parents: Mapping[str, str]) -> str:

@@ -30,9 +30,13 @@ class LabelledSlide:
     annotations: Annotations
 
 
-def read_manifest(source: Source) -> list[Row]:
-    """The rows of a manifest. The files that they name are not opened."""
-    parsed = _parse(source)
+def read_manifest(source: Source, with_labels: bool = True) -> list[Row]:
+    """The rows of a manifest. The files that they name are not opened.
+
+    Args:
+        with_labels: if false, the label files in a folder are not paired with its slides.
+    """
+    parsed = _parse(source, with_labels)
     parsed.raise_problems()
     return parsed.rows
 
@@ -81,12 +85,12 @@ def read_slide_annotations(path: Path | str, slide: Slide | Header) -> Annotatio
     return labels
 
 
-def _parse(source: Source) -> Parsed:
+def _parse(source: Source, with_labels: bool = True) -> Parsed:
     if not isinstance(source, str | PathLike):
         return parse_list(source, "data list", Path.cwd())
     path = Path(source)
     if path.is_dir():
-        return parse_folder(path)
+        return parse_folder(path, with_labels)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise ManifestError(f"{path}: is a workbook. Save its sheet as 'CSV UTF-8'.")
     if path.suffix.lower() == ".json":

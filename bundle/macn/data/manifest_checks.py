@@ -11,7 +11,7 @@ import shapely
 from macn.annotations import REGION, Annotations
 from macn.data.manifest_rows import Problem, Row, real_path
 from macn.errors import SlideError
-from macn.slides import Slide, fingerprint
+from macn.slides import Slide, find_tissue, fingerprint
 
 logger = logging.getLogger(__name__)
 
@@ -55,8 +55,13 @@ def contradictions(labelled: Mapping[Row, Annotations]) -> Iterator[Problem]:
                 )
 
 
-def outside(path: Path, annotations: Annotations, slide: Slide) -> str | None:
+def outside(path: Path | str, annotations: Annotations, slide: Slide) -> str | None:
     """What to say about shapes that miss the slide. A stroke that only runs over its edge is fine."""
+    if _is_off_by_the_origin(annotations, slide):
+        return (
+            f"{path}: its shapes miss the tissue of {slide.path.name} by {slide.origin[0]}, {slide.origin[1]} px, "
+            "where the scanned area starts. In QuPath, open the slide cropped to that area, and export them again."
+        )
     canvas = shapely.box(0, 0, slide.width, slide.height)
     stray = [shape for shape in annotations.shapes if not shapely.relate_pattern(canvas, shape.geometry, "T********")]
     if not stray:
@@ -67,6 +72,17 @@ def outside(path: Path, annotations: Annotations, slide: Slide) -> str | None:
         f"({slide.width}x{slide.height} px), the first at ({x:.0f}, {y:.0f}). Check that they were drawn on this "
         "slide, at full resolution."
     )
+
+
+def _is_off_by_the_origin(annotations: Annotations, slide: Slide) -> bool:
+    """QuPath usually counts from the corner of the scanned area, but it can be told to count from that of the glass."""
+    if slide.origin == (0, 0) or not annotations.shapes:
+        return False
+    middles = shapely.get_coordinates(shapely.point_on_surface([shape.geometry for shape in annotations.shapes]))
+    tissue = find_tissue(slide)
+    share_on_tissue = shapely.contains_xy(tissue, middles).mean()
+    share_if_moved = shapely.contains_xy(tissue, middles - slide.origin).mean()
+    return bool(share_if_moved > share_on_tissue + 0.5)
 
 
 def missing_classes(labelled: Mapping[Row, Annotations], classes: Sequence[str]) -> Iterator[Problem]:

@@ -38,7 +38,7 @@ def parse_list(content: Any, name: str, folder: Path) -> Parsed:
     return parse_rows(name, folder, table)
 
 
-def parse_folder(folder: Path) -> Parsed:
+def parse_folder(folder: Path, with_labels: bool = True) -> Parsed:
     groups: dict[str, list[Path]] = defaultdict(list)
     try:
         for path in sorted(folder.iterdir()):
@@ -50,6 +50,8 @@ def parse_folder(folder: Path) -> Parsed:
     table: dict[int, Cells] = {}
     problems: list[Problem] = []
     found = [_slides_and_labels(files) for files in groups.values()]
+    if not with_labels:
+        found = [(slides, []) for slides, _ in found]
     seen = {slide_key(folder / slide) for slides, labels in found if labels for slide in slides}
     for slides, labels in found:
         for slide in slides:

@@ -1,6 +1,7 @@
 """Labels that arrive piece by piece, from MONAI Label's viewers."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -12,7 +13,18 @@ from shapely import Geometry
 from macn.analysis.corrections import SITES, Correction
 from macn.analysis.cut_tracts import is_cut
 from macn.analysis.labels import from_label_file
-from macn.annotations import DUCT, IGNORE, REGION, Annotations, Frame, Shape, known_class, label_key, read_annotations
+from macn.annotations import (
+    DUCT,
+    IGNORE,
+    OUTSIDE,
+    REGION,
+    Annotations,
+    Frame,
+    Shape,
+    known_class,
+    label_key,
+    read_annotations,
+)
 from macn.errors import AnnotationError
 from macn.geometry import common_area, merge
 from macn.slides import Slide, fingerprint
@@ -26,13 +38,16 @@ _RIM_UM = 8
 _AROUND_UM = 20
 
 
-def from_submission(labels: Annotations, slide: Slide, window: Geometry | None) -> Correction:
+def from_submission(
+    labels: Annotations, slide: Slide, window: Geometry | None, own_classes: Sequence[str] = ()
+) -> Correction:
     """Labels count inside their `Region*`; else inside `window`; else only close to their ducts."""
-    markup = {label_key(REGION), label_key(IGNORE)}
-    if not labels.of(DUCT) and any(
-        not known_class(name) and label_key(name) not in markup for name in labels.summary()
-    ):
-        raise AnnotationError(f"The labels have no '{DUCT}'; found {', '.join(labels.summary())}. Rename the class.")
+    expected = {label_key(name) for name in (REGION, IGNORE, OUTSIDE, *own_classes)}
+    if unknown := [name for name in labels.summary() if not known_class(name) and label_key(name) not in expected]:
+        raise AnnotationError(
+            f"The labels have a class that the model lacks; found {', '.join(unknown)}. Give each outline one of the "
+            f"model's classes, or none. Of a class such as '{DUCT}: Damaged', QuPath sends only the last part."
+        )
 
     def around(name: str) -> list[Geometry]:
         return list(shapely.buffer(labels.of(name), _AROUND_UM / slide.mpp, quad_segs=3))

@@ -59,7 +59,7 @@ def list_slides(slides: Sources | None, mpp: float | None = None, labels: str | 
     for path in _paths(slides):
         is_folder = path.is_dir() and path.suffix.lower() not in UNREADABLE_FORMATS
         listed = is_folder or path.suffix.lower() in (".csv", ".tsv", ".txt", ".json", ".xlsx")
-        rows = read_manifest(path) if listed else []
+        rows = read_manifest(path, with_labels=labels is True) if listed else []
         for job in [_job_of(row, mpp, bool(labels)) for row in rows] if listed else [Job(path, mpp)]:
             key = slide_key(job.path)
             jobs[key] = _joined(jobs[key], job) if key in jobs else job

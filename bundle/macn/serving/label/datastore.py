@@ -4,7 +4,7 @@ import logging
 import re
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,9 @@ from shapely import Geometry
 
 from macn.analysis.corrections import Reading
 from macn.annotations import DUCT, read_annotations
+from macn.annotations.asap import submitted_box
 from macn.data.manifest import read_manifest
+from macn.data.manifest_checks import outside
 from macn.errors import AnnotationError, MacnError, ManifestError, ScaleError, SlideError
 from macn.files import atomic, sha256, write_csv
 from macn.results import Books, CorrectionStore, read_entry
@@ -28,7 +30,7 @@ from macn.workflows.review import Review
 
 log = logging.getLogger(__name__)
 
-_PATCH = re.compile(r"(.+)-patch-(-?\d+)_(-?\d+)_(\d+)_(\d+)")
+_PATCH = re.compile(r"(.+)-patch-(-?\d+)_(-?\d+)_(\d+)_(\d+).*")
 _CROP_SUFFIXES = (".png", ".jpg", ".jpeg")
 
 
@@ -38,9 +40,13 @@ class SlideStore:
     Args:
         work: an output folder, as `macn segment` has. Each slide's corrections are in its folder there.
         mpp: the scale of slides and uploads that state none.
+        own_classes: those of the served model, which may be submitted beside the known ones.
     """
 
-    def __init__(self, folder: Path, work: Path, uploads: Path, mpp: float | None) -> None:
+    def __init__(
+        self, folder: Path, work: Path, uploads: Path, mpp: float | None, own_classes: Sequence[str] = ()
+    ) -> None:
+        self.own_classes = own_classes
         self.folder, self.work, self.uploads, self.mpp = folder, work, uploads.resolve(), mpp
         self._books, self._lock = Books(work), threading.Lock()
 
@@ -48,10 +54,13 @@ class SlideStore:
         """By the name that QuPath gives them: without the extension."""
         crops = sorted((self.work / "crops").glob("[!.]*"))
         named: dict[str, Path] = {}
-        for path in [*(row.slide for row in read_manifest(self.folder)), *crops]:
-            if (first := named.setdefault(path.stem.removesuffix(".ome"), path)) != path:
-                raise ManifestError(f"{first} and {path.name}: QuPath would call both the same. Rename one.")
-        return named
+        ambiguous = set()
+        for path in [*(row.slide for row in read_manifest(self.folder, with_labels=False)), *crops]:
+            name = path.stem.removesuffix(".ome")
+            if (first := named.setdefault(name, path)) != path:
+                log.warning("%s and %s: QuPath calls both the same, so neither is served. Rename one.", first, path)
+                ambiguous.add(name)
+        return {name: path for name, path in named.items() if name not in ambiguous}
 
     def open(self, name: str) -> Slide:
         path = self.slides().get(name)
@@ -129,14 +138,22 @@ class SlideStore:
         if name not in known:
             raise SlideError(f"There is no slide '{name}' in {self.folder}.")
         slide = self.open(name)
-        (x, y), window = slide.origin, None
-        if patch and name != image_id:
-            left, top, width, height = map(int, patch.groups()[1:])
+        labels, (x, y), window = read_annotations(Path(label_filename)), slide.origin, None
+        named_box = [int(number) for number in patch.groups()[1:]] if patch else None
+        # QuPath's dialog lets the user edit the place and the name apart, and counts from the place.
+        box = submitted_box(Path(label_filename)) or named_box
+        if box and name != image_id:
+            left, top, width, height = box
             x, y = x + left, y + top
             window = shapely.box(x, y, x + width, y + height)
         elif known[name].parent != self.folder:
+            if box and (box[2:] != [slide.width, slide.height] or named_box not in (None, box)):
+                raise AnnotationError("The labels are of another place than the crop. Don't edit the place.")
             window = shapely.box(0, 0, slide.width, slide.height)
-        correction = from_submission(read_annotations(Path(label_filename)).shifted(x, y), slide, window)
+        labels = labels.shifted(x, y)
+        if problem := outside("The submission", labels, slide):
+            raise AnnotationError(problem)
+        correction = from_submission(labels, slide, window, self.own_classes)
         store = self._store(slide)
         store.add(stamped(correction, SUBMITTER))
         if (store.folder.path / FINDINGS).exists():

@@ -14,6 +14,7 @@ from macn.annotations import Annotations, asap_xml
 from macn.errors import ConfigError
 from macn.results.books import MODELS
 from macn.serving.label.datastore import SlideStore
+from macn.serving.orphans import end_with_parent
 from macn.workflows.labelling import ServedModel
 from macn.workflows.regions import least_sure, segment_region
 
@@ -28,8 +29,9 @@ class MacnApp(MONAILabelApp):
     """MONAI Label's own tiling knows no scale and cuts objects at seams, so its tasks are replaced by MACN's."""
 
     def __init__(self, app_dir: str, studies: str, conf: dict[str, Any]) -> None:
-        self.store = SlideStore(Path(studies), Path(conf["work"]), Path(conf["uploads"]), conf["mpp"])
         self.served = ServedModel(conf["model"], Path(conf["work"]) / MODELS)
+        classes = list(self.served.first.all_rules)
+        self.store = SlideStore(Path(studies), Path(conf["work"]), Path(conf["uploads"]), conf["mpp"], classes)
         super().__init__(app_dir, studies, conf, "MACN", "Bile ducts in liver slides", macn.__version__)
 
     def init_datastore(self) -> SlideStore:
@@ -74,6 +76,7 @@ class MacnApp(MONAILabelApp):
 
     def train(self, request: dict[str, Any]) -> dict[str, Any]:
         """MONAI Label calls this in a process of its own."""
+        end_with_parent()
         _check_name(request["model"], MODEL)
         logging.basicConfig(format="%(message)s", level=logging.WARNING, force=True)
         logging.getLogger("macn").setLevel(logging.INFO)
@@ -93,7 +96,9 @@ class MacnApp(MONAILabelApp):
                 left, top = np.minimum(found[1].bounds[:2], np.maximum([slide.width - side, slide.height - side], 0))
                 box = [round(left - slide.origin[0]), round(top - slide.origin[1]), side, side]
                 offers.append({"id": name, "path": str(slide.path), "bbox": box, "uncertainty": found[0]})
-        return max(offers, key=lambda offer: offer["uncertainty"], default={})
+        if not offers:
+            raise ConfigError(f"All tissue of {', '.join(names)} is labelled. Open another slide.")
+        return max(offers, key=lambda offer: offer["uncertainty"])
 
 
 def _check_name(given: str, known: str) -> None:
