@@ -62,9 +62,16 @@ evaluator:
 
 initialize:
   - "@settings"
-  - $macn.distributed.start()
+  - $macn.distributed.start(@device)
 evaluation:
-  - $macn.workflows.evaluation.score(@evaluator, @key_metric#counts_f1, @dataset, @dataset_dir, @label_map, @output_dir)
+  - _target_: macn.workflows.evaluation.score
+    evaluator: "@evaluator"
+    scores: "@key_metric#counts_f1"
+    cases: "@dataset"
+    manifest: "@dataset_dir"
+    label_map: "@label_map"
+    output_dir: "@output_dir"
+    model_name: "@model"
 run: "%evaluation"
 finalize:
   - $macn.distributed.stop()

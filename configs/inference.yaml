@@ -59,7 +59,7 @@ evaluator:
 
 initialize:
   - "@settings"
-  - $macn.distributed.start()
+  - $macn.distributed.start(@device)
 inference:
   - $@evaluator.run()
 run: "%inference"

@@ -8,6 +8,6 @@ network:
   network: $@average.trained
 
 +initialize:
-  - $macn.distributed.start()
+  - $macn.distributed.start(@device)
 finalize:
   - $macn.distributed.stop()

@@ -312,6 +312,7 @@ validate:
 
 initialize:
   - "@settings"
+  - $macn.networks.usable_device(@device)
   - $monai.utils.set_determinism(seed=@seed)
 # The split comes first, so that a faulty manifest is reported before any weights are fetched.
 training:

@@ -7,19 +7,20 @@ from datetime import timedelta
 import torch
 from torch import distributed, nn
 
-from macn.networks import best_device
+from macn.networks import usable_device
 
 
 def launched() -> bool:
     return int(os.environ.get("WORLD_SIZE", 1)) > 1
 
 
-def start() -> None:
+def start(device: torch.device | str | None = None) -> None:
     """Join the other processes. The wait is long, as one of them may be busy with a large slide."""
     if launched() and not distributed.is_initialized():
-        if torch.cuda.is_available():
-            torch.cuda.set_device(best_device())
-        backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
+        own = usable_device(device)
+        if own.type == "cuda":
+            torch.cuda.set_device(own)
+        backend = "cpu:gloo,cuda:nccl" if own.type == "cuda" else "gloo"
         distributed.init_process_group(backend, timeout=timedelta(days=7))
 
 

@@ -66,7 +66,10 @@ def test_a_chosen_run_loads_from_the_registry(studied):
     row = next(row for row in result["rows"] if row["method"] == "ablation_no_context")
     with pytest.raises(ConfigError, match="one run, not 2"):
         macn.compare(["ablation_no_context"], register="ducts@best")
+    with pytest.raises(ConfigError, match="doesn't allow the alias 'latest'"):
+        macn.compare(row["runs"][:1], register="ducts@latest")
     macn.compare(row["runs"][:1], register="ducts@best")
+    assert open_model("models:/ducts/latest").sha256 == open_model("models:/ducts/1").sha256
     assert open_model("models:/ducts@best").sha256 == sha256(out / "ablation_no_context-0" / "model.pt")
     with pytest.raises(ModelError, match="not in the registry"):
         open_model("models:/ducts@other")

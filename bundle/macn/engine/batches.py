@@ -17,7 +17,7 @@ from macn.engine.features import FeatureBank
 from macn.engine.hard_negatives import HardNegatives
 from macn.engine.loading import batch_loader
 from macn.engine.stages import DETAIL, FIRST
-from macn.networks import FrozenMACN, Model
+from macn.networks import FrozenMACN, Model, usable_device
 
 
 class StagePairs:
@@ -39,7 +39,7 @@ class StagePairs:
         mixed_precision: bool,
         workers: int | None,
     ) -> None:
-        self.device, self.mixed_precision = torch.device(device), mixed_precision
+        self.device, self.mixed_precision = usable_device(device), mixed_precision
         on_gpu = self.device.type == "cuda"
         usual_workers = min(8, (os.cpu_count() or 1) // torch.cuda.device_count()) if on_gpu else 0
         self.workers = usual_workers if workers is None else workers

@@ -1,19 +1,43 @@
 """Pictures that set methods side by side."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import shapely
 from matplotlib.figure import Figure
+from shapely import Polygon
 
-from macn.data import Case, PointSampler
-from macn.engine.examples import LABEL_COLOUR, PREDICTION_COLOUR, show_outlined
-from macn.geometry import grid, rasterize
+from macn.data import Case
+from macn.engine.mistakes import LEGEND, show_window, window_round
+from macn.errors import ConfigError
 from macn.inference import SlideInferer, find_objects
 from macn.networks import Model
 
-_PLACES, _SIDE_PX = 4, 256
+_MAX_PLACES = 8
+
+
+@dataclass(frozen=True)
+class Scored:
+    model: Model
+    evaluation: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a model went wrong. `weight` is a false alarm's confidence, or the area of what was missed."""
+
+    case: Case
+    name: str
+    box: Polygon
+    is_false: bool
+    weight: float
+
+    def is_same_mistake(self, other: Place) -> bool:
+        is_alike = self.case is other.case and (self.name, self.is_false) == (other.name, other.is_false)
+        return is_alike and self.box.intersects(other.box)
 
 
 def draw_intervals(rows: Sequence[Mapping[str, Any]]) -> Figure:
@@ -28,23 +52,59 @@ def draw_intervals(rows: Sequence[Mapping[str, Any]]) -> Figure:
     return figure
 
 
-def draw_predictions(cases: Sequence[Case], models: Mapping[str, Model]) -> Figure:
-    """A row of labels, then a row for each model, at a few labelled objects drawn at random."""
-    sampler, rng = PointSampler(cases, objects=1, surroundings=0, tissue=1e-9), np.random.default_rng(0)
-    mpp = max(0.5, *(model.mpp / 1.5 for model in models.values()))
-    figure = Figure(figsize=(1.7 * _PLACES + 0.4, 1.7 * (1 + len(models))), layout="constrained")
-    axes = figure.subplots(1 + len(models), _PLACES, subplot_kw={"xticks": [], "yticks": []})
-    for row, name in zip(axes, ["Labels", *models], strict=True):
-        row[0].set_ylabel(name, parse_math=False, fontsize=9)
-    inferers = [SlideInferer(model, runtime="torch") for model in models.values()]
-    for column in axes.T:
-        case, centre = sampler(rng, 0)
-        step = mpp / case.slide.mpp
-        (x, y), reach = centre - step * _SIDE_PX / 2, step * _SIDE_PX
-        rgb, to_slide = case.slide.read(x, y, _SIDE_PX, _SIDE_PX, mpp), grid(x, y, step)
-        show_outlined(column[0], rgb, case.labels(to_slide, _SIDE_PX)[case.main_class] == 1, LABEL_COLOUR)
-        for cell, inferer in zip(column[1:], inferers, strict=True):
-            found = find_objects(inferer.around(case.slide, shapely.box(x, y, x + reach, y + reach)), inferer.model)
-            mask = rasterize([shape.geometry for shape in found], to_slide, _SIDE_PX, _SIDE_PX)
-            show_outlined(cell, rgb, mask, PREDICTION_COLOUR)
+def draw_predictions(cases: Sequence[Case], models: Mapping[str, Scored]) -> Figure:
+    """A row for each model, and a column for each of their worst mistakes."""
+    places = telling_places([_mistakes_of(cases, scored.evaluation) for scored in models.values()])
+    if not places:
+        raise ConfigError("the evaluations list no false alarm and no miss.")
+    figure = Figure(figsize=(1.9 * len(places) + 0.6, 1.9 * len(models) + 0.8), layout="constrained")
+    figure.suptitle(LEGEND, fontsize=9)
+    axes = figure.subplots(len(models), len(places), squeeze=False, subplot_kw={"xticks": [], "yticks": []})
+    for row, (method, scored) in zip(axes, models.items(), strict=True):
+        row[0].set_ylabel(method, parse_math=False, fontsize=9)
+        inferer = SlideInferer(scored.model, runtime="torch")
+        for cell, place in zip(row, places, strict=True):
+            window, found = window_round(place.box, place.case.slide.mpp), []
+            if place.name in scored.model.all_rules:
+                found = find_objects(inferer.around(place.case.slide, window), scored.model, place.name)
+            show_window(cell, place.case, window, place.name, found)
+    for cell, place in zip(axes[0], places, strict=True):
+        cell.set_title(f"{place.name}: {'false' if place.is_false else 'missed'}", fontsize=8, parse_math=False)
     return figure
+
+
+def telling_places(by_model: Sequence[Sequence[Place]]) -> list[Place]:
+    """Each model's worst false alarms and misses in turn, starting with those that the fewest others share."""
+    everyones = [place for places in by_model for place in places]
+
+    def rank(place: Place) -> tuple[int, float]:
+        return sum(map(place.is_same_mistake, everyones)), -place.weight
+
+    names = dict.fromkeys(place.name for place in everyones)
+    queues = [
+        sorted((place for place in places if (place.name, place.is_false) == (name, is_false)), key=rank)
+        for name in names
+        for is_false in (True, False)
+        for places in by_model
+    ]
+    chosen: list[Place] = []
+    for turn in zip_longest(*queues):
+        for place in filter(None, turn):
+            if not any(map(place.is_same_mistake, chosen)):
+                chosen.append(place)
+            if len(chosen) == _MAX_PLACES:
+                return chosen
+    return chosen
+
+
+def _mistakes_of(cases: Sequence[Case], evaluation: Mapping[str, Any]) -> list[Place]:
+    """A stored evaluation has no names, but has its slides in the order of their names."""
+    in_order = sorted(cases, key=lambda case: (case.slide.path.name, case.patient))
+    places = []
+    for case, slide in zip(in_order, evaluation["slides"], strict=True):
+        for mistake in slide.get("mistakes", []):
+            is_false = mistake["confidence"] is not None
+            weight = mistake["confidence"] if is_false else mistake["area_um2"]
+            if mistake["class"] in case.classes:
+                places.append(Place(case, mistake["class"], shapely.box(*mistake["box"]), is_false, weight))
+    return places

@@ -7,12 +7,15 @@ import numpy as np
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from shapely import Geometry, Polygon
 
 from macn.annotations import Shape
 from macn.data import Case
 from macn.engine.examples import LABEL_COLOUR, PREDICTION_COLOUR
 from macn.engine.scoring import CaseScore, Mistake
 from macn.geometry import polygons_of
+
+LEGEND = "Labels are green, and the model's outlines yellow."
 
 _COLUMNS, _SIDE_PX, _MIN_SIDE_UM = 8, 256, 120
 
@@ -34,7 +37,7 @@ def draw_mistakes(scored: Sequence[ScoredCase], classes: Sequence[str]) -> Figur
         rows[f"{name}\n{len(false)} false"] = sorted(false, key=lambda pair: -(pair[1].confidence or 0))
         rows[f"{name}\n{len(missed)} missed"] = sorted(missed, key=lambda pair: -pair[1].area_um2)
     figure = Figure(figsize=(1.9 * _COLUMNS + 0.6, 2.1 * len(rows) + 0.4), layout="constrained")
-    figure.suptitle("Labels are green, and the model's outlines yellow.")
+    figure.suptitle(LEGEND)
     grid = figure.subplots(len(rows), _COLUMNS, squeeze=False, subplot_kw={"xticks": [], "yticks": []})
     for cells, (title, worst) in zip(grid, rows.items(), strict=True):
         cells[0].set_ylabel(title, parse_math=False)
@@ -45,21 +48,29 @@ def draw_mistakes(scored: Sequence[ScoredCase], classes: Sequence[str]) -> Figur
     return figure
 
 
-def _show(axes: Axes, item: ScoredCase, mistake: Mistake) -> None:
-    slide = item.case.slide
-    left, top, right, bottom = mistake.outline.bounds
-    side = max(_MIN_SIDE_UM / slide.mpp, 1.4 * (right - left), 1.4 * (bottom - top))
-    x, y = (left + right - side) / 2, (top + bottom - side) / 2
-    axes.imshow(slide.read(x, y, _SIDE_PX, _SIDE_PX, side * slide.mpp / _SIDE_PX), extent=(x, x + side, y + side, y))
-    predicted = [shape.geometry for shape in item.counted if shape.label == mistake.name]
-    window = shapely.box(x, y, x + side, y + side)
-    for outlines, colour in (
-        (item.case.objects[mistake.name].geometries, LABEL_COLOUR),
-        (predicted, PREDICTION_COLOUR),
-    ):
+def window_round(outline: Geometry, mpp: float) -> Polygon:
+    """The square in which an object is shown."""
+    left, top, right, bottom = outline.bounds
+    half = max(_MIN_SIDE_UM / mpp, 1.4 * (right - left), 1.4 * (bottom - top)) / 2
+    x, y = (left + right) / 2, (top + bottom) / 2
+    return shapely.box(x - half, y - half, x + half, y + half)
+
+
+def show_window(axes: Axes, case: Case, window: Polygon, name: str, counted: Sequence[Shape]) -> None:
+    """The tissue, with the labelled and the counted objects of one class."""
+    left, top, right, bottom = window.bounds
+    rgb = case.slide.read(left, top, _SIDE_PX, _SIDE_PX, (right - left) * case.slide.mpp / _SIDE_PX)
+    axes.imshow(rgb, extent=(left, right, bottom, top))
+    predicted = [shape.geometry for shape in counted if shape.label == name]
+    for outlines, colour in ((case.objects[name].geometries, LABEL_COLOUR), (predicted, PREDICTION_COLOUR)):
         for outline in filter(window.intersects, outlines):
             for ring in shapely.get_rings(polygons_of(outline)):
                 axes.plot(*np.array(ring.coords).T, color=colour, linewidth=1)
-    axes.set(xlim=(x, x + side), ylim=(y + side, y))
+    axes.set(xlim=(left, right), ylim=(bottom, top))
+
+
+def _show(axes: Axes, item: ScoredCase, mistake: Mistake) -> None:
+    slide = item.case.slide
+    show_window(axes, item.case, window_round(mistake.outline, slide.mpp), mistake.name, item.counted)
     confidence = "" if mistake.confidence is None else f", {mistake.confidence:.2f}"
     axes.set_title(f"{slide.path.stem[:14]}: {mistake.area_um2:,.0f} µm²{confidence}", fontsize=8, parse_math=False)

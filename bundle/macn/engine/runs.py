@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,10 +18,12 @@ from macn.engine.migrations import migrated_evaluation
 from macn.engine.scoring import flat_scores
 from macn.engine.tracking import log_metrics
 from macn.errors import ConfigError, ModelError, OutputError, did_you_mean
-from macn.networks import Model, load_model
+from macn.networks import Model, load_model, save_model
+from macn.networks.weights import keep_for_descendants
 
 log = logging.getLogger(__name__)
 
+_TRAINED_ELSEWHERE = "MACN models from elsewhere"
 _NOT_OF_THE_METHOD = {"seed", "output_dir", "workers", "manifest"}
 
 
@@ -39,16 +42,33 @@ class ScoredRun:
         return self.name, *sorted(item for item in self.parameters.items() if item[0] not in _NOT_OF_THE_METHOD)
 
 
-def record_evaluation(result: dict[str, Any], source: dict[str, Any]) -> None:
-    """Add scores to the runs that trained the model. `source` says how to load the scored cases again."""
-    if store.is_empty():
-        return
+def record_evaluation(result: dict[str, Any], source: dict[str, Any], model: Model, name: str) -> None:
+    """Add scores to the runs that trained the model. A model that was trained elsewhere gets a run called `name`.
+
+    Args:
+        source: says how to load the scored cases again.
+    """
     recorded = {**_without_names(result), "source": {**source, "manifest": store.shown(source["manifest"])}}
     with store.connect() as client:
-        for run in _search(client, None, f"tags.model_sha256 = '{result['model_sha256']}'"):
-            client.log_dict(run.info.run_id, recorded, f"evaluations/{result['data']}.json")
-            client.set_tag(run.info.run_id, "evaluated_on", result["data"])
-            log_metrics(client, run.info.run_id, {f"eval_{k}": v for k, v in flat_scores(result).items()})
+        runs = _search(client, None, f"tags.model_sha256 = '{model.sha256}'")
+        for run_id in [run.info.run_id for run in runs] or [_run_for(client, model, name)]:
+            client.log_dict(run_id, recorded, f"evaluations/{result['data']}.json")
+            client.set_tag(run_id, "evaluated_on", result["data"])
+            log_metrics(client, run_id, {f"eval_{k}": v for k, v in flat_scores(result).items()})
+
+
+def _run_for(client: MlflowClient, model: Model, name: str) -> str:
+    run_id = client.create_run(store.experiment_id(client, _TRAINED_ELSEWHERE), run_name=name).info.run_id
+    # Models that only share a name are no seeds of one method.
+    client.log_param(run_id, "model_sha256", model.sha256)
+    with tempfile.TemporaryDirectory() as folder:
+        save_model(model, Path(folder, "model.pt"))
+        client.log_artifact(run_id, str(Path(folder, "model.pt")), "model")
+    for weights in model.frozen_weights:
+        keep_for_descendants(weights)
+    client.set_tag(run_id, "model_sha256", model.sha256)
+    client.set_terminated(run_id)
+    return run_id
 
 
 def _without_names(result: dict[str, Any]) -> dict[str, Any]:
@@ -71,7 +91,10 @@ def scored_runs(names: Sequence[str], experiment: str | None) -> list[ScoredRun]
         for name in names:
             if not (named := [run for run in runs if name in (run.info.run_name, run.info.run_id)]):
                 known = {run.info.run_name for run in runs}
-                raise ConfigError(f"There is no finished run '{name}'. {did_you_mean(name, known)}")
+                raise ConfigError(
+                    f"There is no finished run '{name}'. {did_you_mean(name, known)} "
+                    "A model that was trained elsewhere gets one from `macn evaluate`."
+                )
             if not any("evaluated_on" in run.data.tags for run in named):
                 raise ConfigError(f"The run '{name}' has no scores. Run `macn evaluate` on its model first.")
         wanted = [run for run in runs if not names or {run.info.run_name, run.info.run_id} & set(names)]
@@ -90,6 +113,9 @@ def model_of(run_id: str) -> Model:
 
 
 def register(run_id: str, name: str, alias: str) -> None:
+    # MLflow would make the version first, and refuse the alias afterwards.
+    if not re.fullmatch(r"[\w-]{1,255}", alias) or re.fullmatch(r"latest|v\d+", alias, re.IGNORECASE):
+        raise ConfigError(f"MLflow doesn't allow the alias '{alias}'. Give a word such as champion.")
     with store.connect() as client:
         try:
             client.get_registered_model(name)
@@ -101,14 +127,17 @@ def register(run_id: str, name: str, alias: str) -> None:
 
 
 def registered_model(uri: str) -> Model:
-    """`models:/NAME@ALIAS` or `models:/NAME/VERSION`."""
+    """`models:/NAME@ALIAS`, `models:/NAME/VERSION` or `models:/NAME/latest`."""
     name, by_alias, alias = uri.removeprefix("models:/").partition("@")
     name, _, number = name.partition("/")
     try:
         with store.connect() as client:
-            found = (
-                client.get_model_version_by_alias(name, alias) if by_alias else client.get_model_version(name, number)
-            )
+            if by_alias:
+                found = client.get_model_version_by_alias(name, alias)
+            elif number.casefold() == "latest":
+                found = client.get_model_version_by_alias(name, "latest")
+            else:
+                found = client.get_model_version(name, number)
     except OutputError as error:
         raise ModelError(
             f"{uri}: not in the registry at {store.tracking_uri()} ({error.__cause__}). "

@@ -15,6 +15,8 @@ from macn.data import Case
 from macn.geometry import with_middle_in
 from macn.metrics import AreaCounts, Matching, ObjectCounts, TractAgreement, Truth, compare, match, pool
 
+_MISTAKES_KEPT = 10
+
 
 @dataclass(frozen=True)
 class Mistake:
@@ -101,10 +103,24 @@ def summarise(scores: Sequence[CaseScore], classes: Sequence[str], main: str) ->
             "patient": score.patient,
             **_pooled([score], classes, main),
             "regions": [asdict(part) for part in score.areas.get(main, [])],
+            "mistakes": _worst(score.mistakes, (main, TRACT)),
         }
         for score in sorted(scores, key=lambda score: (score.slide, score.patient))
     ]
     return {**_pooled(scores, classes, main), "slides": slides}
+
+
+def _worst(mistakes: Sequence[Mistake], classes: Sequence[str]) -> list[dict[str, Any]]:
+    """Of each class, the most confident false alarms and the largest misses, with their boxes in level-0 pixels."""
+    worst = []
+    for name in dict.fromkeys(classes):
+        own = sorted((each for each in mistakes if each.name == name), key=lambda m: -(m.confidence or m.area_um2))
+        worst += [each for each in own if each.confidence is not None][:_MISTAKES_KEPT]
+        worst += [each for each in own if each.confidence is None][:_MISTAKES_KEPT]
+    return [
+        {"class": each.name, "box": list(each.outline.bounds), "area_um2": each.area_um2, "confidence": each.confidence}
+        for each in worst
+    ]
 
 
 def _pooled(scores: Sequence[CaseScore], classes: Sequence[str], main: str) -> dict[str, Any]:

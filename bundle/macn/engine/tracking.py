@@ -6,6 +6,7 @@ import shlex
 import socket
 from collections.abc import Mapping
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -26,6 +27,7 @@ from macn.networks import Model, load_model
 log = logging.getLogger(__name__)
 
 _MAX_PARAMETER_LENGTH = 6000
+_STEPS_A_POINT = 25
 _PATHS = {"manifest", "dataset_dir", "output_dir", "initial_model"}
 
 
@@ -43,20 +45,21 @@ class Tracking:
         self.checkpoints, self.split, self.settings = checkpoints, split, settings
         self.experiment, self.run_name = experiment, str(run_name or checkpoints.folder.resolve().name)
         self.run_id: str | None = None
+        self._latest_losses: list[float] = []
 
     def attach(self, trainer: Engine) -> None:
         if distributed.rank() == 0:
             trainer.add_event_handler(Events.STARTED, self._start)
+            trainer.add_event_handler(Events.ITERATION_COMPLETED, self._step)
             trainer.add_event_handler(Events.EPOCH_COMPLETED, self._epoch)
 
     def _start(self, trainer: Engine) -> None:
         model = self.checkpoints.average.model
-        parameters_of_all_stages = {weights for stage in model.stages for weights in stage.network.parameters()}
         parameters = {
             **self.settings,
             **self.checkpoints.identity,
             **{key: getattr(model, key) for key in ("classes", "mpp", "patch_px", "tile_px", "halo_px")},
-            "parameters": sum(weights.numel() for weights in parameters_of_all_stages),
+            "parameters": model.parameter_count,
             "processes": distributed.world_size(),
             "split": self.split.method,
         }
@@ -76,6 +79,13 @@ class Tracking:
             if store.takes_patient_data():
                 client.log_dict(self.run_id, self.split.describe(), "split.json")
         log.info("To follow the run: mlflow ui --backend-store-uri %s", shlex.quote(store.tracking_uri()))
+
+    def _step(self, trainer: Any) -> None:
+        self._latest_losses.append(trainer.state.output["loss"].item())
+        if trainer.state.iteration % _STEPS_A_POINT == 0:
+            with store.connect() as client:
+                log_metrics(client, self.run_id, {"recent_loss": fmean(self._latest_losses)}, trainer.state.iteration)
+            self._latest_losses = []
 
     def _epoch(self, trainer: Engine) -> None:
         values = {"loss": trainer.state.metrics["loss"]}

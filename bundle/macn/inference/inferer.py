@@ -13,7 +13,7 @@ from macn.inference.prediction import Prediction
 from macn.inference.probabilities import Probabilities
 from macn.inference.runtimes import check_runtime, uses_int8
 from macn.inference.stage import StageInferer
-from macn.networks import Model, Shortcuts, best_device
+from macn.networks import Model, Shortcuts, usable_device
 from macn.slides import Slide, find_tissue
 
 _SLIDES_REMEMBERED = 32
@@ -39,7 +39,7 @@ class SlideInferer:
         check_runtime(runtime)
         self.model = model if shortcuts else replace(model, shortcuts=Shortcuts())
         self.runtime, self.mixed_precision, self.takes_shortcuts = runtime, mixed_precision, shortcuts
-        self.device = torch.device(device or best_device())
+        self.device = usable_device(device)
         options = self.device, mixed_precision, progress, runtime
         self._detail = StageInferer(self.model, *options)
         self._first_stage = model.first_stage and StageInferer(model.first_stage, *options)

@@ -5,7 +5,7 @@ from macn.networks.frozen_macn import FrozenMACN
 from macn.networks.macn import MACN
 from macn.networks.model import Model, Shortcuts
 from macn.networks.model_file import load_model, save_model
-from macn.networks.precision import autocast, best_device, needs_fp16
+from macn.networks.precision import autocast, best_device, needs_fp16, usable_device
 from macn.networks.segmenter import Segmenter, class_logits
 
 __all__ = [
@@ -21,4 +21,5 @@ __all__ = [
     "load_model",
     "needs_fp16",
     "save_model",
+    "usable_device",
 ]

@@ -95,6 +95,12 @@ class Model:
         return {weights for stage in self.stages if (weights := stage.network.frozen_weights())}
 
     @property
+    def parameter_count(self) -> int:
+        """An encoder that the stages share counts once."""
+        distinct = {weights for stage in self.stages for weights in stage.network.parameters()}
+        return sum(weights.numel() for weights in distinct)
+
+    @property
     def main_class(self) -> str:
         return main_class(self.classes)
 

@@ -1,5 +1,6 @@
 """Ranking trained runs by their scores on one data set."""
 
+import json
 import logging
 import time
 from collections import Counter, defaultdict
@@ -14,7 +15,7 @@ from macn.classes import main_class
 from macn.data import data_fingerprint, load_cases
 from macn.engine import runs as tracked
 from macn.engine import store
-from macn.engine.comparison_figures import draw_intervals, draw_predictions
+from macn.engine.comparison_figures import Scored, draw_intervals, draw_predictions
 from macn.engine.scoring import flat_scores
 from macn.errors import ConfigError, MacnError
 from macn.files import atomic, write_csv, write_json
@@ -58,7 +59,8 @@ def compare(
     if out is not None:
         # A tracking server is not told where the manifest is.
         source = {**first["source"], "manifest": manifest or first["source"]["manifest"]}
-        _write(Path(out), result, source, {row["method"]: models[row["method"]] for row in rows})
+        shown = {row["method"]: Scored(models[row["method"]], scores[row["runs"][0]]) for row in rows}
+        _write(Path(out), result, source, shown)
     return result
 
 
@@ -79,6 +81,12 @@ def _on_the_same_data(
             groups[result["data"]].append((run.name, f"{result['source']['manifest']}, {result['split']} rows"))
     # A model of fewer classes has another fingerprint for the same labels, so only like is held against like.
     labels = {(tuple(result["source"]["classes"]), result["labels"]) for result in scores.values() if result["labels"]}
+    label_maps = {json.dumps(result["source"]["label_map"], sort_keys=True) for result in scores.values()}
+    if len(label_maps) > 1 and (len(groups) > 1 or len(labels) > len(dict(labels))):
+        raise ConfigError(
+            f"These runs read the labels under different names: {' and '.join(sorted(label_maps))}. "
+            "Run `macn evaluate` on each with the same `--set label_map=...`."
+        )
     if len(groups) == 1 and len(labels) > len(dict(labels)):
         raise ConfigError(
             "The labels changed between the evaluations of these runs. Run `macn evaluate` on them again."
@@ -120,7 +128,7 @@ def _row(name: str, seeds: Sequence[tracked.ScoredRun], scores: dict[str, Any], 
         "pixel_iou": 0.0,
         "classes": list(scores[seeds[0].id]["classes"]),
         **{key: float(np.mean([values[key] for values in flat if key in values])) for key in keys},
-        "parameters": int(seeds[0].parameters["parameters"]),
+        "parameters": model.parameter_count,
         "mm2_per_second": _speed(model),
     }
 
@@ -141,7 +149,7 @@ def _speed(model: Model) -> float:
     return ((model.tile_px - 2 * model.halo_px) * model.mpp / 1000) ** 2 / min(seconds) / model.passes
 
 
-def _write(out: Path, result: dict[str, Any], source: dict[str, Any], models: dict[str, Model]) -> None:
+def _write(out: Path, result: dict[str, Any], source: dict[str, Any], models: dict[str, Scored]) -> None:
     write_json(out / "comparison.json", result)
     table = [
         {key: value for key, value in row.items() if not isinstance(value, list)}

@@ -13,7 +13,7 @@ from macn.data.manifest import normal_split, read_manifest
 from macn.engine import PooledScores
 from macn.engine.best_model import describe_counts
 from macn.engine.runs import record_evaluation
-from macn.errors import ConfigError, ManifestError
+from macn.errors import ConfigError, ManifestError, OutputError
 from macn.files import write_json
 from macn.networks import Model
 from macn.workflows import bundle
@@ -59,8 +59,9 @@ def score(
     manifest: str | Path,
     label_map: Mapping[str, str],
     output_dir: str | Path | None,
+    model_name: str | Path,
 ) -> dict[str, Any]:
-    """Run the evaluator. The result also goes to `output_dir`, and to the MLflow run that trained the model."""
+    """Run the evaluator. The result also goes to `output_dir`, and to the model's run in MLflow."""
     evaluator.run()
     result = {
         "format_version": FORMAT_VERSION,
@@ -74,7 +75,16 @@ def score(
     if distributed.rank() == 0:
         log.info("%s.", describe_counts(result))
         source = {"manifest": str(Path(manifest).resolve()), "split": cases[0].split, "label_map": dict(label_map)}
-        record_evaluation(result, {**source, "classes": cases[0].classes})
         if output_dir is not None:
             write_json(Path(str(output_dir)) / "evaluation.json", result)
+        try:
+            record_evaluation(result, {**source, "classes": cases[0].classes}, scores.model, _run_name(model_name))
+        except OutputError as error:
+            log.warning("The scores are not in MLflow, so `macn compare` lacks them. %s", error)
     return result
+
+
+def _run_name(model_name: str | Path) -> str:
+    """As training would have named it: after the folder of a `model.pt`, and else after the file."""
+    path = Path(str(model_name))
+    return path.resolve().parent.name if path.name == "model.pt" else path.stem
