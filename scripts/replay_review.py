@@ -12,7 +12,7 @@ from shapely import Geometry
 
 from macn.analysis.assessment import Assessment
 from macn.analysis.tracts import nearest_tracts
-from macn.annotations import DUCT, TRACT, read_annotations
+from macn.annotations import DUCT, IGNORE, TRACT, read_annotations
 from macn.results import ResultFolder
 from macn.workflows.review import Review
 from tests.servers import running
@@ -24,6 +24,7 @@ class Reader:
         self.bench, self.review = bench, review
         truth = read_annotations(labels)
         self.tracts_left, self.ducts = truth.of(TRACT), truth.of(DUCT)
+        self.doubts = truth.of(IGNORE)
 
     @property
     def assessment(self) -> Assessment:
@@ -57,12 +58,26 @@ class Reader:
         if (tract := self.labelled_as(name)) is None:
             return self.bench.press("n")
         self.tracts_left.remove(tract)
-        ducts = [
-            self.ducts[index] for index in nearest_tracts(shapely.centroid(self.ducts), [tract], self.review.slide.mpp)
-        ]
+        if (self.assessment.items[name].shape.geometry & tract).area < tract.area / 2:
+            self.redraw(name, tract)
+        ducts = self.lying_in(tract, self.ducts)
+        if not ducts and self.lying_in(tract, self.doubts):
+            self.mend_field(name, ducts)
+            return self.bench.press("u")
         while self.bench.current == name:
             self.mend_field(name, ducts)
             self.bench.press("Space")
+
+    def lying_in(self, tract: Geometry, outlines: list[Geometry]) -> list[Geometry]:
+        return [outlines[index] for index in nearest_tracts(shapely.centroid(outlines), [tract], self.review.slide.mpp)]
+
+    def redraw(self, name: str, tract: Geometry) -> None:
+        """Zoom out, draw round a tract of which only a piece was found, and go back to it."""
+        self.bench.press("f")
+        self.bench.click(_inside(self.assessment.items[name].shape.geometry), shift=True)
+        self.bench.press("d")
+        self.bench.drag(*tract.buffer(20).simplify(15).exterior.coords)
+        self.bench.click(f'#stops [data-name="{name}"]')
 
     def mend_field(self, tract: str, labelled: list[Geometry]) -> None:
         """Add the ducts that are in view and lacking, and delete the false ones and second pieces."""

@@ -107,8 +107,9 @@ export function useClass(scene, index, point) {
  */
 export function click(scene, point, keepsSelection) {
   if (scene.tool === "add") return addAt(scene, point);
-  const object = scene.objectAt(point);
   const isFarOut = scene.viewer.view.width > 3 * scene.viewer.largestField[0];
+  // From far out a duct is too small to be seen, so a click means the tract around it.
+  const object = (isFarOut && scene.objectAt(point, isSite)) || scene.objectAt(point);
   const stop = object?.tract ?? object?.name ?? "";
   if (!keepsSelection && scene.stops.includes(stop) && isFarOut) return scene.goTo(stop);
   const others = keepsSelection ? scene.selected.filter((name) => name !== object?.name) : [];
