@@ -52,6 +52,25 @@ def test_training_on_stored_features_is_training_the_whole_network(frozen_settin
     assert all((weights.grad is None) == name.startswith("frozen.") for name, weights in network.named_parameters())
 
 
+def test_adapters_learn_once_and_are_fixed_in_fine_tuning(manifest, frozen_settings, tmp_path):
+    def adapters(path):
+        return {name: weights for name, weights in torch.load(path)["model"].items() if name.startswith("frozen.")}
+
+    settings = {**frozen_settings, "network_def#layers": [1, 3], "validation_share": 0.0}
+    one_slide = [{"image": manifest.with_name("b1.tiff"), "label": manifest.with_name("b1.geojson")}]
+    first = macn.train(one_slide, tmp_path / "first", ["fast", "adapted"], **settings, workers=1)
+    assert adapters(first) and all(".adapter_" in name and weights.any() for name, weights in adapters(first).items())
+    model, pixels = load_model(first), 255 * torch.rand(1, 3, 64, 64)
+    plain = FrozenMACN(1, "test_vit", frozen_settings["encoder_weights"], layers=[1, 3], patch_px=64)
+    assert not torch.allclose(model.network.frozen(pixels), plain.frozen(pixels), atol=1e-3)
+    assert not model.first_stage.network.frozen.adapter_rank
+
+    schedule = {"epochs": 1, "steps_per_epoch": 3, "pairs_per_slide": 30, "tract_pairs_per_slide": 30}
+    tuned = macn.train(one_slide, tmp_path / "tuned", "fast", first, **schedule, validation_share=0.0)
+    torch.testing.assert_close(adapters(tuned), adapters(first), rtol=0, atol=0)
+    assert not torch.equal(load_model(tuned).network.classify.weight, model.network.classify.weight)
+
+
 def test_the_model_file_names_the_encoders_weights_by_hash_alone(frozen_settings, two_stages):
     content, weights = torch.load(two_stages, weights_only=True), frozen_settings["encoder_weights"]
     assert not any(name.startswith("frozen.") for name in [*content["model"], *content["first_stage"]["model"]])

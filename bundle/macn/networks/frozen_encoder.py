@@ -1,4 +1,4 @@
-"""A foundation model as a feature extractor that training never changes."""
+"""A foundation model as a feature extractor whose own weights training never changes."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
