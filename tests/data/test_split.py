@@ -34,6 +34,13 @@ def test_one_slide_without_regions_has_ducts_on_both_sides(tmp_path):
     assert [described[side][0]["objects"] for side in ("train", "validation")] == [3, 1]
 
 
+def test_a_biopsy_in_many_pieces_with_all_its_ducts_in_one(tmp_path):
+    pieces = [box(0, 0, 1200, 200), *(box(x, 900, x + 100, 1000) for x in range(0, 1000, 200))]
+    ducts = [box(x, 90, x + 20, 110) for x in (100, 600, 1100)]
+    described = split_cases(make(tmp_path, 1, region=pieces, duct=ducts), 0.2, 100).describe()
+    assert [described[side][0]["objects"] for side in ("train", "validation")] == [2, 1]
+
+
 def test_validation_is_capped_and_keeps_ducts(tmp_path):
     (case,) = make(tmp_path, 1, 3000)
     (sample,) = split_cases([case, case.within(case.region, "val")], 0.2, 2).validation

@@ -1,5 +1,6 @@
 """Starting quickly. For a biopsy on a CPU, imports take as long as the network does."""
 
+import atexit
 import gc
 import sys
 from importlib import import_module
@@ -18,7 +19,7 @@ def import_for_segmenting(context: typer.Context) -> None:
     if context.obj != OWN_PROCESS:
         return
     hidden = [name for name in (*_UNUSED, *_UNUSED_SCIENCE) if name not in sys.modules]
-    # Imports make a million objects and no garbage; frozen, they aren't searched again, not even at exit.
+    # Imports make a million objects and no garbage; frozen, they aren't searched again.
     gc.disable()
     sys.modules.setdefault("cupy", None)  # type: ignore[arg-type]  # For good: cuCIM would load it too, unused.
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
@@ -29,4 +30,5 @@ def import_for_segmenting(context: typer.Context) -> None:
             del sys.modules[name]
     import_module("macn.workflows.segmentation")
     gc.freeze()
+    atexit.register(gc.unfreeze)  # Otherwise some of torch's extensions report themselves as leaked.
     gc.enable()

@@ -133,7 +133,8 @@ def _by_patient(cases: list[Case], share: float, keep_one: bool) -> tuple[list[C
 
 def _by_region(cases: list[Case], share: float, keep_one: bool) -> tuple[list[Case], list[Case]]:
     units = [(case, part) for case in cases for part in case.parts.geometries]
-    if len(units) < _ENOUGH_UNITS:
+    units_with_objects = sum(_count(*unit) > 0 for unit in units)
+    if len(units) < _ENOUGH_UNITS or units_with_objects < 2 or any(map(_has_whole_cores, cases)):
         # The largest squares that leave objects for both sides.
         for side_um in (_SQUARE_UM, _SQUARE_UM / 2, _SQUARE_UM / 4):
             units = _squares(cases, side_um)
@@ -144,6 +145,11 @@ def _by_region(cases: list[Case], share: float, keep_one: bool) -> tuple[list[Ca
         _regroup([unit for i, unit in enumerate(units) if i not in aside], "train"),
         _regroup([units[i] for i in sorted(aside)], "val"),
     )
+
+
+def _has_whole_cores(case: Case) -> bool:
+    """As after a sign-off, which speaks of tracts in all the tissue, and of ducts only in the tracts."""
+    return case.region.area > 2 * sum(shapely.area(case.searched[case.main_class].geometries))
 
 
 def _at_most(cases: list[Case], max_mm2: float) -> list[Case]:
