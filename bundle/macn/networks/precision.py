@@ -36,7 +36,7 @@ def usable_device(name: torch.device | str | None) -> torch.device:
         return torch.device("cpu")
     if kind != "cuda" or (number and not number.isdigit()):
         raise ConfigError(f"device: '{name}' can't be used. Give cpu, cuda or cuda:NUMBER.")
-    index = int(number or os.environ.get("LOCAL_RANK", 0))
+    index = int(number or os.environ.get("LOCAL_RANK", "0"))
     if index >= torch.cuda.device_count():
         raise ConfigError(f"device: there is no GPU {index} that torch can use. Give device=cpu.")
     return torch.device("cuda", index)
