@@ -12,6 +12,7 @@ from shapely import Polygon
 
 from macn.data import Case
 from macn.engine.mistakes import LEGEND, show_window, window_round
+from macn.engine.scoring import Mistake
 from macn.errors import ConfigError
 from macn.inference import SlideInferer, find_objects
 from macn.networks import Model
@@ -27,7 +28,7 @@ class Scored:
 
 @dataclass(frozen=True)
 class Place:
-    """Where a model went wrong. `weight` is a false alarm's confidence, or the area of what was missed."""
+    """Where a model went wrong. `weight` is the mistake's severity."""
 
     case: Case
     name: str
@@ -102,9 +103,8 @@ def _mistakes_of(cases: Sequence[Case], evaluation: Mapping[str, Any]) -> list[P
     in_order = sorted(cases, key=lambda case: (case.slide.path.name, case.patient))
     places = []
     for case, slide in zip(in_order, evaluation["slides"], strict=True):
-        for mistake in slide.get("mistakes", []):
-            is_false = mistake["confidence"] is not None
-            weight = mistake["confidence"] if is_false else mistake["area_um2"]
-            if mistake["class"] in case.classes:
-                places.append(Place(case, mistake["class"], shapely.box(*mistake["box"]), is_false, weight))
+        for stored in slide.get("mistakes", []):
+            mistake = Mistake(stored["class"], shapely.box(*stored["box"]), stored["area_um2"], stored["confidence"])
+            if mistake.name in case.classes:
+                places.append(Place(case, mistake.name, mistake.outline, mistake.is_false, mistake.severity))
     return places

@@ -32,10 +32,11 @@ def draw_mistakes(scored: Sequence[ScoredCase], classes: Sequence[str]) -> Figur
     rows = {}
     for name in classes:
         mistakes = [(item, mistake) for item in scored for mistake in item.score.mistakes if mistake.name == name]
-        false = [pair for pair in mistakes if pair[1].confidence is not None]
-        missed = [pair for pair in mistakes if pair[1].confidence is None]
-        rows[f"{name}\n{len(false)} false"] = sorted(false, key=lambda pair: -(pair[1].confidence or 0))
-        rows[f"{name}\n{len(missed)} missed"] = sorted(missed, key=lambda pair: -pair[1].area_um2)
+        mistakes.sort(key=lambda pair: -pair[1].severity)
+        false = [(item, mistake) for item, mistake in mistakes if mistake.is_false]
+        missed = [(item, mistake) for item, mistake in mistakes if not mistake.is_false]
+        rows[f"{name}\n{len(false)} false"] = false
+        rows[f"{name}\n{len(missed)} missed"] = missed
     figure = Figure(figsize=(1.9 * _COLUMNS + 0.6, 2.1 * len(rows) + 0.4), layout="constrained")
     figure.suptitle(LEGEND)
     grid = figure.subplots(len(rows), _COLUMNS, squeeze=False, subplot_kw={"xticks": [], "yticks": []})

@@ -27,6 +27,15 @@ class Mistake:
     area_um2: float
     confidence: float | None
 
+    @property
+    def is_false(self) -> bool:
+        return self.confidence is not None
+
+    @property
+    def severity(self) -> float:
+        """Ranks false alarms among themselves by their confidence, and misses by their area."""
+        return self.area_um2 if self.confidence is None else self.confidence
+
 
 @dataclass(frozen=True)
 class CaseScore:
@@ -114,9 +123,9 @@ def _worst(mistakes: Sequence[Mistake], classes: Sequence[str]) -> list[dict[str
     """Of each class, the most confident false alarms and the largest misses, with their boxes in level-0 pixels."""
     worst = []
     for name in dict.fromkeys(classes):
-        own = sorted((each for each in mistakes if each.name == name), key=lambda m: -(m.confidence or m.area_um2))
-        worst += [each for each in own if each.confidence is not None][:_MISTAKES_KEPT]
-        worst += [each for each in own if each.confidence is None][:_MISTAKES_KEPT]
+        own = sorted((each for each in mistakes if each.name == name), key=lambda each: -each.severity)
+        worst += [each for each in own if each.is_false][:_MISTAKES_KEPT]
+        worst += [each for each in own if not each.is_false][:_MISTAKES_KEPT]
     return [
         {"class": each.name, "box": list(each.outline.bounds), "area_um2": each.area_um2, "confidence": each.confidence}
         for each in worst

@@ -81,13 +81,14 @@ def _on_the_same_data(
             groups[result["data"]].append((run.name, f"{result['source']['manifest']}, {result['split']} rows"))
     # A model of fewer classes has another fingerprint for the same labels, so only like is held against like.
     labels = {(tuple(result["source"]["classes"]), result["labels"]) for result in scores.values() if result["labels"]}
+    labels_differ = len(labels) > len(dict(labels))
     label_maps = {json.dumps(result["source"]["label_map"], sort_keys=True) for result in scores.values()}
-    if len(label_maps) > 1 and (len(groups) > 1 or len(labels) > len(dict(labels))):
+    if len(label_maps) > 1 and (len(groups) > 1 or labels_differ):
         raise ConfigError(
             f"These runs read the labels under different names: {' and '.join(sorted(label_maps))}. "
             "Run `macn evaluate` on each with the same `--set label_map=...`."
         )
-    if len(groups) == 1 and len(labels) > len(dict(labels)):
+    if len(groups) == 1 and labels_differ:
         raise ConfigError(
             "The labels changed between the evaluations of these runs. Run `macn evaluate` on them again."
         )
