@@ -12,7 +12,7 @@ split: null
 label_map: $macn.workflows.evaluation.trained_label_map(@loaded)
 threshold: null
 output_dir: null
-device: $macn.networks.best_device()
+device: $macn.machine.best_device()
 mixed_precision: true
 runtime: auto
 shortcuts: true

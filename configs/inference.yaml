@@ -1,9 +1,8 @@
-# Finds the ducts in whole slides.
+# Finds the ducts in whole slides, with the objects that `macn.segment` makes.
 #   python -m monai.bundle run inference --config_file configs/inference.yaml --model FILE --slides PATH --output_dir D
 imports:
   - $import macn
   - $import macn.distributed
-  - $import macn.networks
 
 model: models/model.pt
 slides: null
@@ -14,7 +13,7 @@ formats: []
 tracts: null
 label_map: {}
 stain: auto
-device: $macn.networks.best_device()
+device: $macn.machine.best_device()
 mixed_precision: true
 runtime: auto
 shortcuts: true

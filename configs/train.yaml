@@ -36,7 +36,10 @@ tracts_first: "@pretrained"
 tract_encoder: vit_small_patch14_dinov2.lvd142m
 tract_encoder_weights: null
 tract_mpp: 1.25
+tract_patch_px: 224
 tract_pairs_per_slide: 400
+# By default it is `batch_size`, which is also the most that it can be.
+tract_batch_size: null
 
 # Training
 encoder: resnet101
@@ -61,7 +64,7 @@ val_interval: 1
 seed: 0
 
 # Machine and tracking
-device: $macn.networks.best_device()
+device: $macn.machine.best_device()
 mixed_precision: true
 workers: null
 experiment: MACN
@@ -111,6 +114,7 @@ tract_network_def:
   encoder_weights: "@tract_encoder_weights"
   fusion: none
   fine_skip: false
+  patch_px: "@tract_patch_px"
   adapter_rank: "@adapter_rank"
 first_stage:
   _target_: macn.networks.Model
@@ -118,8 +122,8 @@ first_stage:
   network: "@tract_network_def"
   classes: "@tract_classes"
   mpp: "@tract_mpp"
-  patch_px: 224
-  tile_px: 224
+  patch_px: "@tract_patch_px"
+  tile_px: "@tract_patch_px"
   halo_px: 14
   rules: "@rules"
   look_above: $dict.fromkeys(@tract_classes, 0.3)
@@ -135,7 +139,7 @@ tract_dataset:
     tissue: 0.38
     anywhere: 0.07
   mpp: "@tract_mpp"
-  patch_px: 224
+  patch_px: "@tract_patch_px"
   seed: "@seed"
   view: {_target_: macn.data.RandomView, any_angle: true, zoom: 1.35, stretch: 1.2}
   augmentations:
@@ -273,7 +277,10 @@ train:
     train_data_loader: "@train#dataloader"
     network: "@network"
     optimizer: "@optimizer"
-    prepare_batch: $macn.engine.prepare_stages
+    prepare_batch:
+      _target_: macn.engine.prepare_stages
+      _mode_: callable
+      first_stage_batch_size: "@tract_batch_size"
     loss_function:
       _target_: macn.engine.StageLosses
       loss: "@loss"
@@ -312,7 +319,7 @@ validate:
 
 initialize:
   - "@settings"
-  - $macn.networks.usable_device(@device)
+  - $macn.machine.usable_device(@device)
   - $monai.utils.set_determinism(seed=@seed)
 # The split comes first, so that a faulty manifest is reported before any weights are fetched.
 training:

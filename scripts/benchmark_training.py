@@ -22,12 +22,13 @@ from macn.data import PairDataset, PointSampler, load_cases
 from macn.engine import adamw
 from macn.engine.loading import batch_loader
 from macn.engine.stages import DETAIL, StageNetworks
-from macn.networks import autocast, best_device
+from macn.machine import best_device
+from macn.networks import autocast
 from macn.slides import read_pair
 from macn.workflows.bundle import CONFIGS, overlay
 
 DEVICE = best_device()
-ON_GPU = DEVICE.type == "cuda"
+ON_GPU = DEVICE != "cpu"
 ROUNDS, PAIRS, STEPS = 3, 300, 30 if ON_GPU else 4
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import macn
 from macn.annotations import DUCT
-from macn.data.manifest import load_manifest
+from macn.manifests import load_manifest
 from tests.servers import running
 from tests.serving.qupath import QuPath
 

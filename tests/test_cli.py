@@ -21,6 +21,29 @@ def test_help_imports_neither_torch_nor_monai():
     assert "segment" in done.stdout and " torch" not in done.stderr and " monai" not in done.stderr
 
 
+def test_segmenting_with_a_compiled_model_imports_neither_torch_nor_monai(manifest, trained, tmp_path):
+    def imported(out):
+        options = ["--model", trained, "--out", tmp_path / out, "--set", "runtime=onnx", "--set", "device=cpu"]
+        done = python("-X", "importtime", "-m", "macn", "segment", manifest.with_name("b3.tiff"), *options)
+        assert done.returncode == 0, done.stderr
+        return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+    imported("first")
+    computing, with_nothing_to_do = imported("second"), imported("second")
+    assert "onnxruntime" in computing and not computing & {"torch", "monai", "mlflow"}
+    assert not with_nothing_to_do & {"onnxruntime", "scipy.spatial", "torch"}
+    assert (tmp_path / "first/b3/ducts.csv").read_text() == (tmp_path / "second/b3/ducts.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [("treshold=0.4", "Did you mean 'threshold'"), ("shortcuts=maybe", "True or False"), ("label_map=x", "CLASS")],
+)
+def test_a_mistyped_setting_of_segment_is_refused(manifest, trained, tmp_path, setting, message):
+    with pytest.raises(ConfigError, match=message):
+        macn("segment", manifest, "--model", trained, "--out", tmp_path, "--set", setting)
+
+
 def test_inspect_each_kind_of_file(manifest, trained, tmp_path):
     slide, labels = manifest.with_name("b0.tiff"), manifest.with_name("b0.geojson")
     described = json.loads(macn("inspect", slide, "--annotations", labels, "--json", "--picture", tmp_path / "a.png"))

@@ -4,6 +4,8 @@ import os
 from importlib import import_module
 from typing import Any
 
+from macn.machine import usable_cores
+
 __version__ = "0.2.0"
 
 # Slides are patient data: no library may report home from a process that handles them.
@@ -13,6 +15,9 @@ if int(os.environ.get("HF_HUB_ETAG_TIMEOUT") or 0) > 86_400:
     os.environ["HF_HUB_ETAG_TIMEOUT"] = "86400"
 # Threads that spin while they wait make two runs on the same cores many times slower than one after the other.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+# Torch and NumPy see all of the machine's cores, even where a container or Slurm allows only a few.
+if usable_cores() < (os.process_cpu_count() or 1):
+    os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))
 
 _API = {
     "inspect": "inspection",

@@ -64,7 +64,7 @@ def test_int8_is_close_to_float_and_survives_the_file(manifest, trained, tmp_pat
         shapely.get_coordinates(case.objects["Bile duct"].geometries[0].centroid)[0] - 96 * model.mpp / case.slide.mpp
     )
     views = [np.stack([view]) for view in split_views(case.slide.read(x, y, 192, 192, model.mpp), 32, 32)]
-    rounded, exact = (choose_runtime(loaded, torch.device("cpu"), False, name)(*views) for name in ("int8", "torch"))
+    rounded, exact = (choose_runtime(loaded, "cpu", False, name)(*views) for name in ("int8", "torch"))
     assert exact.max() > 0.5 and 0 < abs(rounded - exact).mean() < 0.02
     assert SlideInferer(loaded, runtime="int8").shortcuts_on(case.slide) == ["tiles", "int8"]
     assert SlideInferer(loaded, shortcuts=False).shortcuts_on(case.slide) == []

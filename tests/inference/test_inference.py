@@ -111,7 +111,7 @@ def test_a_journal_spares_finished_tiles(tmp_path):
 
 def test_onnx_runtime_agrees_with_torch_on_tiles_of_any_size(trained, caplog):
     model, rng = load_model(trained), np.random.default_rng(0)
-    compiled, plain = (choose_runtime(model, torch.device("cpu"), False, name) for name in ("auto", "torch"))
+    compiled, plain = (choose_runtime(model, "cpu", False, name) for name in ("onnx", "torch"))
     assert type(compiled) is not type(plain) and not caplog.records
     for count, height, width in ((1, 64, 64), (3, 128, 96)):
         views = [

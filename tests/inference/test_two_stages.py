@@ -91,6 +91,16 @@ def test_the_duct_network_runs_only_where_the_first_stage_saw_something(slide, m
     assert in_tracts < (model.network.pixels_seen - in_tracts) / 5
 
 
+def test_a_second_pass_runs_only_where_the_first_saw_something(slide):
+    def pixels_seen(passes, **options):
+        model = colour_model({DUCT: {SURE: 0.9}}, passes=passes)
+        assert corners(slide, model, **options) == {DUCT: [(120, 120), (640, 140), (500, 800)]}
+        return model.network.pixels_seen
+
+    once = pixels_seen(1)
+    assert once < pixels_seen(2) < 1.1 * once and pixels_seen(2, shortcuts=False) > 1.9 * once
+
+
 def test_a_first_stage_hides_nothing_on_tissue_that_it_does_not_know(slide, model):
     assert corners(slide, replace(model, first_stage=replace(model.first_stage, appearance=[[0.0] * 7]))) == EVERYWHERE
 

@@ -11,10 +11,10 @@ from shapely import Point, box
 import macn
 from macn.annotations import DUCT, TRACT, Annotations, Shape, asap_xml, read_annotations, write_asap
 from macn.data import UNLABELLED, load_cases
-from macn.data.manifest_checks import outside
 from macn.errors import AnnotationError, ManifestError
 from macn.files import sha256
 from macn.geometry import grid
+from macn.manifests import outside
 from macn.serving.label.datastore import SlideStore
 from macn.workflows.labelling import ServedModel
 from macn.workflows.regions import least_sure, segment_region

@@ -9,8 +9,8 @@ import pytest
 import shapely
 from PIL import Image
 
-from macn.data.manifest import read_manifest
 from macn.errors import ScaleError
+from macn.manifests import read_manifest
 from macn.slides import find_tissue, open_slide, read_header
 
 

@@ -14,10 +14,10 @@ from shapely import box
 
 import macn
 from macn.data import load_cases
-from macn.data.manifest import read_manifest
 from macn.errors import CohortError, ManifestError, OutputError
 from macn.files import exclusive, home, in_private_home
 from macn.inference.runtimes import choose_runtime
+from macn.manifests import read_manifest
 from macn.networks import load_model
 from macn.results import ResultFolder
 from macn.workflows.review import Review
@@ -233,17 +233,18 @@ def test_a_damaged_journal_is_rebuilt(tmp_path, start):
     assert duct.geometry.area == pytest.approx(np.pi * 20**2, rel=0.03)
 
 
-def test_a_damaged_compiled_model_is_rebuilt(trained):
+def test_a_damaged_compiled_model_is_rebuilt(trained, tmp_path, monkeypatch):
+    monkeypatch.setenv("MACN_HOME", str(tmp_path))
     model, views = load_model(trained), np.full((2, 1, 64, 64, 3), 128, np.uint8)
     device = on_torch(model).device
 
     def output():
-        runtime = choose_runtime(model, device, False, "auto")
+        runtime = choose_runtime(model, device, False, "onnx")
         assert "ONNX" in runtime.description
         return runtime(*views)
 
     before = output()
-    (cached,) = home().glob(f"cache/{model.sha256[:32]}*.onnx")
+    (cached,) = home().glob("cache/*.onnx")
     damage(cached, cached.stat().st_size // 2)
     assert np.array_equal(output(), before)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 from shapely import Geometry
 
 from macn.geometry import polygons_of, random_point
@@ -47,5 +47,5 @@ def unfamiliarity(remembered: Sequence[Sequence[float]], slide: Slide, tissue: G
     seen = describe_tissue([(slide, tissue)], 48) if remembered else []
     if not seen:
         return None
-    distances, _ = KDTree(np.array(remembered) / _SCALES).query(np.array(seen) / _SCALES)
+    distances, _ = scipy.spatial.KDTree(np.array(remembered) / _SCALES).query(np.array(seen) / _SCALES)
     return round(float(np.median(distances)), 2)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 import shapely
-from scipy.sparse.csgraph import minimum_spanning_tree
 from shapely import Geometry, STRtree
 
 from macn.annotations import TRACT, Shape
@@ -59,6 +59,6 @@ def find_bridges(collagen: Geometry, sites: Sequence[Shape], mpp: float) -> list
             joined = np.sort(rims.query(part, predicate="dwithin", distance=rim / 10))
             gaps = shapely.distance(rims.geometries[joined, None], rims.geometries[None, joined])
             # Sites that touch are one site, with nothing to bridge.
-            first, second = minimum_spanning_tree(np.triu(gaps + 1, 1)).nonzero()
+            first, second = scipy.sparse.csgraph.minimum_spanning_tree(np.triu(gaps + 1, 1)).nonzero()
             pairs.update((joined[i], joined[j]) for i, j in zip(first, second, strict=True) if gaps[i, j] > 0)
     return [Bridge((sites[i], sites[j])) for i, j in sorted(pairs) if TRACT in (sites[i].label, sites[j].label)]

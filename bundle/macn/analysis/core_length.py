@@ -5,9 +5,9 @@ import math
 import cv2
 import numpy as np
 import shapely
+import skimage
 from shapely import Geometry, LineString, Polygon
 from shapely.ops import substring
-from skimage.graph import MCP_Geometric, route_through_array
 
 from macn.geometry import box_sides, grid, polygons_of, rasterize
 
@@ -72,7 +72,8 @@ def _middle_line(piece: Polygon) -> LineString:
     depth = cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     ends = [np.unravel_index(depth.argmax(), depth.shape)]
     for _ in range(2):
-        distances, _ = MCP_Geometric(np.where(inside, 1.0, np.inf)).find_costs(ends[-1:])
+        distances, _ = skimage.graph.MCP_Geometric(np.where(inside, 1.0, np.inf)).find_costs(ends[-1:])
         ends.append(np.unravel_index(np.nan_to_num(distances, posinf=0).argmax(), depth.shape))
-    route, _ = route_through_array(np.where(inside, 1 / np.maximum(depth, 1) ** 2, np.inf), ends[1], ends[2])
+    cost = np.where(inside, 1 / np.maximum(depth, 1) ** 2, np.inf)
+    route, _ = skimage.graph.route_through_array(cost, ends[1], ends[2])
     return LineString((np.array(route)[:, ::-1] + 0.5) * _RASTER_UM + (left, top))

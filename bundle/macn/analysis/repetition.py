@@ -7,7 +7,7 @@ from functools import cached_property
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 from shapely import Geometry
 
 from macn.geometry import grid, rasterize
@@ -54,8 +54,8 @@ class Sample:
         return cls(np.concatenate([s.points for s in samples]), np.concatenate([s.pattern for s in samples]))
 
     @cached_property
-    def tree(self) -> KDTree:
-        return KDTree(self.points)
+    def tree(self) -> scipy.spatial.KDTree:
+        return scipy.spatial.KDTree(self.points)
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
+import scipy
 import shapely
-from scipy.cluster.hierarchy import cut_tree, linkage
 from shapely import Geometry
 
 from macn.analysis.repetition import Sample, is_repeat
@@ -48,7 +48,8 @@ class _Search:
         """Sections lie apart from each other, or at least in a row."""
         indices = np.array(members)
         gaps = self.gaps[np.ix_(indices, indices)][np.triu_indices(len(indices), 1)]
-        yield _grouped(indices, cut_tree(linkage(gaps, "single"), count).ravel())
+        tree = scipy.cluster.hierarchy.linkage(gaps, "single")
+        yield _grouped(indices, scipy.cluster.hierarchy.cut_tree(tree, count).ravel())
         for angle in _DIRECTIONS:
             places = self.middles[indices] @ (np.cos(angle), np.sin(angle))
             order = np.argsort(places)

@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 from shapely import Geometry, Polygon
 
 from macn.annotations import limits
@@ -109,7 +109,7 @@ def _single_ring(polygon: Polygon) -> np.ndarray:
     ring = np.array(polygon.exterior.coords)[:-1]
     for interior in polygon.interiors:
         hole = np.array(interior.coords)[:-1]
-        distances, nearest = KDTree(hole).query(ring)
+        distances, nearest = scipy.spatial.KDTree(hole).query(ring)
         leave = int(distances.argmin())
         hole = np.roll(hole, -nearest[leave], axis=0)
         ring = np.concatenate([ring[: leave + 1], hole, hole[:1], ring[leave:]])

@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-import nibabel
 import numpy as np
 import shapely
 
@@ -21,6 +20,8 @@ _NIFTI1_MAX_SIDE = 2**15 - 1
 
 
 def read_nifti(path: Path, frame: Frame | None) -> Annotations:
+    import nibabel  # Only here, as it imports pydicom, which most commands would wait for in vain.
+
     # Reopening a compressed file for each band would unpack it from the start each time.
     image: Any = nibabel.load(path, mmap=False, keep_file_open=True)
     if len(image.shape) < 2 or any(side != 1 for side in image.shape[2:]):
@@ -55,7 +56,9 @@ def _bands(width: int, height: int) -> Iterator[tuple[int, int]]:
     return ((top, min(rows, height - top)) for top in range(0, height, rows))
 
 
-def _header(width: int, height: int, mpp: float) -> nibabel.Nifti1Header:
+def _header(width: int, height: int, mpp: float) -> Any:
+    import nibabel
+
     header = nibabel.Nifti1Header() if max(width, height) <= _NIFTI1_MAX_SIDE else nibabel.Nifti2Header()
     header.set_data_dtype(np.uint8)
     header.set_data_shape((width, height))

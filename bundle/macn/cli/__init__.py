@@ -25,7 +25,6 @@ from macn.cli import (
     study,
     train,
 )
-from macn.cli.startup import OWN_PROCESS
 from macn.errors import MacnError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -55,6 +54,6 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="macn", obj=OWN_PROCESS)
+        app(prog_name="macn")
     except MacnError as error:
         sys.exit(f"Error: {error}")

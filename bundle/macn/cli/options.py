@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import inspect
 import json
 import re
 import sys
@@ -9,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from macn.errors import ConfigError
+from macn.errors import ConfigError, did_you_mean
 
 ModelOption = Annotated[
     str, typer.Option(metavar="FILE", help="A model.pt, `starter`, or models:/NAME@ALIAS in MLflow's registry.")
@@ -43,6 +44,16 @@ def parse_settings(pairs: list[str] | None, *own_options: str) -> dict[str, Any]
         except yaml.YAMLError as error:
             raise ConfigError(f"--set {pair}: the value is not valid YAML. Write lists as [a, b].") from error
     return settings
+
+
+def refuse_unknown(settings: dict[str, Any], function: Callable[..., object]) -> None:
+    """Refuse a setting that `function` has no parameter for, or a value that isn't the True or False that it takes."""
+    parameters = inspect.signature(function).parameters
+    for key, value in settings.items():
+        if key not in parameters:
+            raise ConfigError(f"There is no config key '{key}'. {did_you_mean(key, parameters)}")
+        if isinstance(parameters[key].default, bool) and not isinstance(value, bool):
+            raise ConfigError(f"{key}: {value!r} can't be used. Give True or False.")
 
 
 def answer(compute: Callable[[], dict[str, Any]], show: Callable[[dict[str, Any]], None], as_json: bool) -> None:

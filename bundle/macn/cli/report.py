@@ -5,12 +5,10 @@ import typer
 
 import macn
 from macn.cli.options import MppOption, SetOption, parse_settings
-from macn.cli.startup import import_for_segmenting
 from macn.errors import ConfigError
 
 
 def report(
-    context: typer.Context,
     slides: Annotated[list[Path], typer.Argument(help="A slide, or folders or manifests of labelled slides.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a folder for each slide, and cohort.csv.")],
     annotations: Annotated[Path | None, typer.Option(metavar="FILE", help="The labels of a single slide.")] = None,
@@ -21,5 +19,4 @@ def report(
     options = parse_settings(settings)
     for key in options.keys() - {"label_map", "stain", "formats"}:
         raise ConfigError(f"--set {key}: report takes label_map, stain and formats.")
-    import_for_segmenting(context)
     macn.report_labels(slides, out, annotations, mpp, **options)

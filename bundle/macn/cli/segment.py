@@ -4,12 +4,10 @@ from typing import Annotated
 import typer
 
 import macn
-from macn.cli.options import ModelOption, MppOption, SetOption, parse_settings
-from macn.cli.startup import import_for_segmenting
+from macn.cli.options import ModelOption, MppOption, SetOption, parse_settings, refuse_unknown
 
 
 def segment(
-    context: typer.Context,
     slides: Annotated[list[Path], typer.Argument(help="Slides, folders of slides, or manifests.")],
     model: ModelOption,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a folder for each slide, and cohort.csv.")],
@@ -25,5 +23,5 @@ def segment(
     """Find the ducts in whole slides. Finished slides are skipped and an interrupted one is resumed."""
     overrides = parse_settings(settings, "slides", "model", "out", "output_dir", "mpp", "formats")
     overrides |= {"tracts": tracts} if tracts else {}
-    import_for_segmenting(context)
+    refuse_unknown(overrides, macn.segment)
     macn.segment(slides, model, out, mpp, formats=formats or [], **overrides)

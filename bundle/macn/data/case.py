@@ -14,9 +14,9 @@ from shapely import Geometry, STRtree
 
 from macn.annotations import DUCT, DUCTULE, IGNORE, KNOWN_CLASSES, OUTSIDE, REGION, REJECTED, Annotations
 from macn.classes import TUBES, main_class, standard_names
-from macn.data.manifest import load_manifest
 from macn.errors import ConfigError
 from macn.geometry import common_area, merge, rasterize, with_middle_in
+from macn.manifests import load_manifest
 from macn.slides import Slide, find_tissue, fingerprint
 
 # Beside 0 and 1: background between two close objects, and pixels that count for nothing.

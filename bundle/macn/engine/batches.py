@@ -1,7 +1,6 @@
 """The training pairs of each stage, and their order."""
 
 import itertools
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -17,7 +16,8 @@ from macn.engine.features import FeatureBank
 from macn.engine.hard_negatives import HardNegatives
 from macn.engine.loading import batch_loader
 from macn.engine.stages import DETAIL, FIRST
-from macn.networks import FrozenMACN, Model, usable_device
+from macn.machine import usable_cores, usable_device
+from macn.networks import FrozenMACN, Model
 
 
 class StagePairs:
@@ -39,9 +39,9 @@ class StagePairs:
         mixed_precision: bool,
         workers: int | None,
     ) -> None:
-        self.device, self.mixed_precision = usable_device(device), mixed_precision
+        self.device, self.mixed_precision = torch.device(usable_device(device)), mixed_precision
         on_gpu = self.device.type == "cuda"
-        usual_workers = min(8, (os.cpu_count() or 1) // torch.cuda.device_count()) if on_gpu else 0
+        usual_workers = min(8, usable_cores() // torch.cuda.device_count()) if on_gpu else 0
         self.workers = usual_workers if workers is None else workers
         recipes = {DETAIL: (pairs, pairs_per_slide), FIRST: (first_stage_pairs, first_stage_pairs_per_slide)}
         self.sources = {name: _source(stage, *recipes[name]) for name, stage in stages.items()}

@@ -15,8 +15,8 @@ from macn.engine.hard_negatives import HardNegatives
 from macn.engine.migrations import migrated_checkpoint
 from macn.engine.optimization import WeightAverage
 from macn.errors import ConfigError, ModelError, OutputError
+from macn.model import FORMAT_VERSION as MODEL_FORMAT_VERSION
 from macn.networks import Model, save_model
-from macn.networks.model import FORMAT_VERSION as MODEL_FORMAT_VERSION
 from macn.networks.model_file import load_tensors, save_tensors
 
 log = logging.getLogger(__name__)

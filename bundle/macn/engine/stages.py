@@ -81,10 +81,13 @@ class StageNetworks(nn.ModuleDict):
         return {stage: network.training_logits(batch[stage]) for stage, network in self.items()}
 
 
-def prepare_stages(batch: Batch, device: torch.device, non_blocking: bool = False) -> tuple[Batch, Batch]:
+def prepare_stages(
+    batch: Batch, device: torch.device, non_blocking: bool = False, first_stage_batch_size: int | None = None
+) -> tuple[Batch, Batch]:
     """The batch on the device, as the networks' input and as the loss's target."""
+    rows = {DETAIL: slice(None), FIRST: slice(first_stage_batch_size)}
     moved = {
-        stage: {name: tensor.to(device, non_blocking=non_blocking) for name, tensor in tensors.items()}
+        stage: {name: tensor[rows[stage]].to(device, non_blocking=non_blocking) for name, tensor in tensors.items()}
         for stage, tensors in batch.items()
     }
     return moved, moved

@@ -3,17 +3,18 @@
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import shapely
-import torch
 from shapely import Geometry
 
 from macn.analysis.appearance import is_unfamiliar, unfamiliarity
 from macn.inference.prediction import Prediction
 from macn.inference.probabilities import Probabilities
-from macn.inference.runtimes import check_runtime, uses_int8
+from macn.inference.runtimes import check_runtime, runtime_name
 from macn.inference.stage import StageInferer
-from macn.networks import Model, Shortcuts, usable_device
+from macn.machine import usable_device
+from macn.model import Model, Shortcuts
 from macn.slides import Slide, find_tissue
 
 _SLIDES_REMEMBERED = 32
@@ -24,13 +25,14 @@ class SlideInferer:
     """The one path from slide to probabilities, for validation, evaluation and segmentation alike.
 
     Args:
-        shortcuts: let the first stage say where the duct network runs, and take the shortcuts that passed their check.
+        shortcuts: let the first stage say where the duct network runs, and the first pass where later ones do.
+            Also take the shortcuts that passed their check.
     """
 
     def __init__(
         self,
-        model: Model,
-        device: torch.device | str | None = None,
+        model: Model[Any],
+        device: object = None,
         mixed_precision: bool = True,
         progress: bool = False,
         runtime: str = "auto",
@@ -40,7 +42,7 @@ class SlideInferer:
         self.model = model if shortcuts else replace(model, shortcuts=Shortcuts())
         self.runtime, self.mixed_precision, self.takes_shortcuts = runtime, mixed_precision, shortcuts
         self.device = usable_device(device)
-        options = self.device, mixed_precision, progress, runtime
+        options = self.device, mixed_precision, progress, runtime, shortcuts
         self._detail = StageInferer(self.model, *options)
         self._first_stage = model.first_stage and StageInferer(model.first_stage, *options)
         self._first_stage_knows = lru_cache(_SLIDES_REMEMBERED)(self._is_familiar_to_first_stage)
@@ -83,9 +85,12 @@ class SlideInferer:
         taken = {
             "tiles": self.model.shortcuts.tile_px,
             "tracts_first": self._looks_only_in_tracts(slide),
-            "int8": uses_int8(self.model, self.device, self.runtime),
+            "int8": self.model.shortcuts.has_int8 and self._runtime_name() == "int8",
         }
         return [name for name, is_taken in taken.items() if is_taken]
+
+    def _runtime_name(self) -> str:
+        return runtime_name(self.model, self.device, self.mixed_precision, self.runtime)
 
     def _extend(
         self, prediction: Prediction, area: Geometry, only: Geometry | None, tracts: Geometry | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import shapely
@@ -15,12 +16,12 @@ from macn.classes import LOW_POWER_CLASSES, TUBES, ClassRule
 from macn.geometry import polygons_of
 from macn.inference.class_map import MAX_HOLE_UM2, filled
 from macn.inference.prediction import Prediction
-from macn.networks import Model
+from macn.model import Model
 
 _CANDIDATE_THRESHOLD = 0.2
 
 
-def find_objects(prediction: Prediction, model: Model, name: str | None = None) -> list[Shape]:
+def find_objects(prediction: Prediction, model: Model[Any], name: str | None = None) -> list[Shape]:
     """The objects of one class, by default the main one, in level-0 pixels and top to bottom."""
     return ObjectFinder(prediction, model).objects(name or model.main_class)
 
@@ -32,7 +33,7 @@ class ObjectFinder:
         tracts: the user's own outlines, in place of the model's.
     """
 
-    def __init__(self, prediction: Prediction, model: Model, tracts: Sequence[Geometry] | None = None) -> None:
+    def __init__(self, prediction: Prediction, model: Model[Any], tracts: Sequence[Geometry] | None = None) -> None:
         self.prediction, self.model, self.given_tracts = prediction, model, tracts
         self.rules, self.mpp = model.all_rules, prediction.slide.mpp
         self._plausible_outlines: dict[tuple[ClassRule, ...], list[Shape]] = {}

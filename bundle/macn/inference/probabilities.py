@@ -7,17 +7,20 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from macn.classes import MIN_THRESHOLD
 from macn.errors import OutputError
 from macn.inference.class_map import ClassMap
-from macn.networks import Model
+from macn.inference.tiling import Tile
+from macn.model import Model
 
 log = logging.getLogger(__name__)
 
 _COLUMNS = "x, y, height, width, data"
+_WORTH_ANOTHER_LOOK = 0.2
 
 
 class Probabilities:
@@ -26,7 +29,7 @@ class Probabilities:
     Without a `path` they last as long as this object.
     """
 
-    def __init__(self, model: Model, step: float, path: Path | None = None) -> None:
+    def __init__(self, model: Model[Any], step: float, path: Path | None = None) -> None:
         self.model, self.step, self.path = model, step, path
         if path and path.exists() and _is_damaged(path):
             log.warning("%s: is damaged, so its tiles are computed again.", path)
@@ -57,7 +60,14 @@ class Probabilities:
         """One class's probabilities, averaged over the passes."""
         return ClassMap(name, self.model.mpp, self.step, partial(self._tiles, name))
 
-    def window(self, name: str, left: int, top: int, width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
+    def first_pass_saw_something(self, tile: Tile) -> bool:
+        """Whether the first pass gave any class that this network outlines a chance, anywhere in a tile's core."""
+        windows = (self.window(name, tile.x, tile.y, tile.width, tile.height, passes=1) for name in self.model.rules)
+        return any(probabilities.max() > 255 * _WORTH_ANOTHER_LOOK for probabilities, _ in windows)
+
+    def window(
+        self, name: str, left: int, top: int, width: int, height: int, passes: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The mean over the passes in any rectangle of the model's pixels, and where in it any pass has run."""
         query = (
             f"SELECT {_COLUMNS} FROM tiles WHERE plane = ? AND pass = ? "
@@ -65,7 +75,7 @@ class Probabilities:
         )
         overlapping = top - self.model.largest_tile_px, top + height - 1, top, left + width, left
         total, count = np.zeros((2, height, width), np.uint16)
-        for number in range(self.model.passes):
+        for number in range(passes or self.model.passes):
             for x, y, own_height, own_width, data in self._db.execute(
                 query, (self.model.classes.index(name), number, *overlapping)
             ):

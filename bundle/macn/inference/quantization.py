@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from macn.inference.runtimes import trace
+from macn.inference.torch_runtime import trace
 from macn.networks import Model
 
 

@@ -1,30 +1,30 @@
-"""What runs the network: on a CPU, ONNX Runtime in int8 or float32, unless torch is quicker in bfloat16."""
+"""Choosing what runs a network: torch on a GPU, and on a CPU whatever a short timing has found quickest."""
 
+import json
 import logging
-import zlib
-from contextlib import suppress
+import time
 from importlib.metadata import version
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
-import macn
-from macn.errors import ConfigError, ModelError
-from macn.files import atomic, exclusive, home, in_private_home
-from macn.networks import Model, Segmenter, autocast, class_logits
-from macn.networks.portable import to_onnx
-from macn.networks.precision import has_bf16, has_int8
+from macn.errors import ConfigError, MacnError, ModelError
+from macn.inference.cache import cached
+from macn.inference.onnx_runtime import OnnxRuntime
+from macn.inference.unloaded import with_weights
+from macn.machine import processor_features
+from macn.model import Model
 
 log = logging.getLogger(__name__)
 
-RUNTIMES = ("auto", "torch", "int8")
-_CACHED = 8
+RUNTIMES = ("auto", "torch", "onnx", "int8")
+_TIMED_CALLS = 3
+# Torch takes seconds to import, so it must be this many times quicker than the others to be chosen.
+_TORCH_HANDICAP = 1.2
 
 
 class Runtime(Protocol):
-    lanes: int  # How many calls it is best given at once.
+    calls_at_once: int
     description: str
 
     def __call__(self, detail: np.ndarray, context: np.ndarray) -> np.ndarray:
@@ -32,110 +32,68 @@ class Runtime(Protocol):
         ...
 
 
-def choose_runtime(model: Model, device: torch.device, mixed_precision: bool, name: str) -> Runtime:
-    """A model that has no file is still being trained, so there is nothing to compile."""
-    if uses_int8(model, device, name):
-        return _Onnx(model, model.shortcuts.int8, "int8")
-    if name != "torch" and device.type == "cpu" and model.sha256 and not (mixed_precision and has_bf16(device)):
-        try:
-            return _cached_onnx(model)
-        except Exception as error:  # Any timm encoder may come here, and exporters raise errors of their own.
-            log.warning("ONNX Runtime can't run this network (%.100s); torch does, more slowly.", str(error).strip())
-    return _Torch(model, device, mixed_precision)
-
-
-def uses_int8(model: Model, device: torch.device, name: str) -> bool:
-    return model.shortcuts.int8 is not None and (name == "int8" or (name == "auto" and has_int8(device)))
-
-
 def check_runtime(name: str) -> None:
     if name not in RUNTIMES:
         raise ConfigError(f"runtime: there is no '{name}'. Give one of {', '.join(RUNTIMES)}.")
 
 
-class _Probabilities(nn.Module):
-    def __init__(self, network: Segmenter) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, detail: Tensor, context: Tensor) -> Tensor:
-        views = (view.permute(0, 3, 1, 2) for view in (detail, context))
-        return class_logits(self.network.segment(*views)).sigmoid()
+def choose_runtime(model: Model[Any], device: str, mixed_precision: bool, name: str) -> Runtime:
+    return _start(runtime_name(model, device, mixed_precision, name), model, device, mixed_precision)
 
 
-class _Torch:
-    lanes = 1
-
-    def __init__(self, model: Model, device: torch.device, mixed_precision: bool) -> None:
-        self.network, self.device, self.mixed_precision = _Probabilities(model.network), device, mixed_precision
-        with autocast(device, mixed_precision):
-            precision = torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else "float32"
-        self.description = f"torch on {device} in {str(precision).removeprefix('torch.')}"
-        self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def __call__(self, detail: np.ndarray, context: np.ndarray) -> np.ndarray:
-        with torch.no_grad(), autocast(self.device, self.mixed_precision):
-            views = (torch.from_numpy(view).to(self.device) for view in (detail, context))
-            return self.network.eval()(*views).cpu().numpy()
+def runtime_name(model: Model[Any], device: str, mixed_precision: bool, wanted: str) -> str:
+    """The runtime that is used when `wanted` is asked for."""
+    if wanted == "int8" and model.shortcuts.has_int8:
+        return "int8"
+    if wanted == "onnx" and model.sha256:
+        return "onnx"
+    # A model that has no file is still being trained, so there is nothing to compile.
+    if wanted == "torch" or device != "cpu" or model.sha256 is None:
+        return "torch"
+    inputs = "quickest", model.sha256, mixed_precision, model.shortcuts.has_int8, processor_features()
+    return json.loads(cached(inputs, ".json", lambda: json.dumps(_quickest(model, mixed_precision)).encode()))
 
 
-class _Onnx:
-    """It folds batch norm and activations into the convolutions, but has no bfloat16."""
+def _start(name: str, model: Model[Any], device: str, mixed_precision: bool) -> Runtime:
+    if name == "onnx":
+        graph = cached(("graph", model.sha256, version("timm")), ".onnx", lambda: _traced(model))
+        return OnnxRuntime(graph, model.largest_tile_px)
+    loaded = with_weights(model)
+    if name == "int8" and loaded.shortcuts.int8:
+        return OnnxRuntime(loaded.shortcuts.int8, model.largest_tile_px, "int8")
+    from macn.inference.torch_runtime import TorchRuntime
 
-    def __init__(self, model: Model, graph: bytes | None, precision: str = "float32") -> None:
-        import onnxruntime
-
-        self.description = f"ONNX Runtime on cpu in {precision}"
-        # Tiles side by side keep cores busier than one tile on all of them, but each needs its own memory.
-        threads = torch.get_num_threads()
-        self.lanes = min(threads, 2 if model.largest_tile_px > 512 else 4)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads - self.lanes + 1
-        # Idle threads must leave their cores to the slide reader, and plans for one tile size don't serve the next.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        options.enable_mem_pattern = False
-        self.session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-
-    def __call__(self, detail: np.ndarray, context: np.ndarray) -> np.ndarray:
-        views = {"detail": detail, "context": context}
-        return self.session.run(None, {used.name: views[used.name] for used in self.session.get_inputs()})[0]
+    return TorchRuntime(loaded, device, mixed_precision)
 
 
-def _cached_onnx(model: Model) -> _Onnx:
-    """Tracing takes seconds, so its result is kept."""
-    name = f"{str(model.sha256)[:32]}-{macn.__version__}-{version('timm')}"
-    # Its name ends with the checksum of its content, as damaged weights would go unnoticed.
-    for path in home().glob(f"cache/{name}-*.onnx"):
-        with suppress(OSError):
-            if _file_name(name, graph := path.read_bytes()) == path.name:
-                return _Onnx(model, graph)
-            path.unlink()
-    graph = trace(model)
-    # Another process may be writing the same, or the folder may be read-only.
-    with (
-        suppress(OSError),
-        exclusive(cache := in_private_home("cache")),
-        atomic(cache / _file_name(name, graph)) as scratch,
-    ):
-        for old in sorted(cache.glob("*.onnx"), key=lambda path: -path.stat().st_mtime)[_CACHED - 1 :]:
-            old.unlink()
-        scratch.write_bytes(graph)
-    return _Onnx(model, graph)
+def _traced(model: Model[Any]) -> bytes:
+    from macn.inference.torch_runtime import trace
+
+    loaded = with_weights(model)
+    try:
+        return trace(loaded)
+    except Exception as error:  # Any timm encoder may come here, and exporters raise errors of their own.
+        raise ModelError(f"ONNX Runtime can't run this network ({str(error).strip():.100}).") from error
 
 
-def _file_name(name: str, graph: bytes) -> str:
-    return f"{name}-{zlib.crc32(graph):08x}.onnx"
+def _quickest(model: Model[Any], mixed_precision: bool) -> str:
+    loaded, seconds = with_weights(model), {}
+    for name in ("onnx", "torch", "int8") if model.shortcuts.has_int8 else ("onnx", "torch"):
+        try:
+            runtime = _start(name, loaded, "cpu", mixed_precision)
+        except MacnError as error:
+            log.warning("%s Torch does, more slowly.", error)
+            continue
+        seconds[name] = _seconds_a_tile(runtime, model.patch_px) * (_TORCH_HANDICAP if name == "torch" else 1)
+    return min(seconds, key=seconds.__getitem__)
 
 
-def trace(model: Model) -> bytes:
-    """The network as ONNX, checked against torch: some encoders' traces hold for one size only."""
-    patch, rng = model.patch_px, np.random.default_rng(0)
-    plain = _Torch(model, torch.device("cpu"), False)
-    example = tuple(torch.zeros(1, patch, patch, 3, dtype=torch.uint8) for _ in range(2))
-    free = {name: {0: "batch", 1: f"{name}_height", 2: f"{name}_width"} for name in ("detail", "context")}
-    graph = to_onnx(plain.network, example, free)
-    width = min(model.largest_tile_px, patch + model.network.size_multiple)
-    views = [rng.integers(0, 256, (2, patch, side, 3), np.uint8) for side in (width, (width + patch) // 2)]
-    if not np.allclose(_Onnx(model, graph)(*views), plain(*views), rtol=0.01, atol=1e-7):
-        raise ModelError("its trace disagrees with torch")
-    return graph
+def _seconds_a_tile(runtime: Runtime, side_px: int) -> float:
+    """Processor time, which other work on the machine hardly changes."""
+    views = np.random.default_rng(0).integers(0, 256, (2, 1, side_px, side_px, 3), np.uint8)
+    seconds = []
+    for _ in range(_TIMED_CALLS):
+        started = time.process_time()
+        runtime(*views)
+        seconds.append(time.process_time() - started)
+    return min(seconds)

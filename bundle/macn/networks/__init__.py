@@ -1,11 +1,11 @@
 """MACN, its baselines and the model file."""
 
+from macn.model import Model, Shortcuts
 from macn.networks.baselines import Baseline
 from macn.networks.frozen_macn import FrozenMACN
 from macn.networks.macn import MACN
-from macn.networks.model import Model, Shortcuts
 from macn.networks.model_file import load_model, save_model
-from macn.networks.precision import autocast, best_device, needs_fp16, usable_device
+from macn.networks.precision import autocast, needs_fp16
 from macn.networks.segmenter import Segmenter, class_logits
 
 __all__ = [
@@ -16,10 +16,8 @@ __all__ = [
     "Segmenter",
     "Shortcuts",
     "autocast",
-    "best_device",
     "class_logits",
     "load_model",
     "needs_fp16",
     "save_model",
-    "usable_device",
 ]

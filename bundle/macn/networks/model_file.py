@@ -12,11 +12,11 @@ import torch
 from macn.classes import ClassRule
 from macn.errors import ModelError
 from macn.files import atomic, sha256
+from macn.model import FORMAT_VERSION, Model, Shortcuts
 from macn.networks.baselines import Baseline
 from macn.networks.frozen_macn import FrozenMACN
 from macn.networks.macn import MACN
 from macn.networks.migrations import migrated
-from macn.networks.model import FORMAT_VERSION, Model, Shortcuts
 from macn.networks.segmenter import Segmenter
 from macn.networks.weights import find_weights
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from macn.errors import ModelError
-from macn.networks.model import Model
+from macn.model import Model
 
 _TOLERANCE = 1e-3
 

@@ -23,6 +23,10 @@ class Segmenter(nn.Module):
         self.size_multiple = 32
         self.uses_context = True
 
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
     def train(self, mode: bool = True) -> Segmenter:
         """With the argument `frozen_norm`, encoders keep the batch-norm statistics of their pretraining."""
         super().train(mode)

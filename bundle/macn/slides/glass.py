@@ -4,7 +4,7 @@ import math
 
 import cv2
 import numpy as np
-from scipy.ndimage import distance_transform_edt
+import scipy
 
 from macn.slides.masks import Patches, grown
 
@@ -31,7 +31,7 @@ def on_white_glass(overview: np.ndarray) -> tuple[np.ndarray, Colour]:
     is_fill |= cv2.resize(unscanned.view(np.uint8), spread.shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
     is_glass = _glass_cells(colours, spread, is_fill)
     if is_glass.any():
-        nearest = distance_transform_edt(~is_glass, return_distances=False, return_indices=True)
+        nearest = scipy.ndimage.distance_transform_edt(~is_glass, return_distances=False, return_indices=True)
         # Where two shades meet, the darker one holds, so that its edge isn't taken for stain.
         glass = cv2.erode(colours[tuple(nearest)], np.ones((3, 3), np.uint8))
         balanced = cv2.divide(overview, cv2.resize(glass, (width, height), interpolation=cv2.INTER_LINEAR), scale=255)

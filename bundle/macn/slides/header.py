@@ -159,8 +159,11 @@ def _tiff_layout(path: Path, vendor: str | None) -> _Layout:
         if vendor and not tiff.is_ome and (len(first.planes) == 1 or not backends):
             pages = [image[0] for image in first.planes[0]]
             if _suits_openslide(path, vendor, pages, canvas.sizes):
-                suits_cucim = cucim_works() and _suits_cucim(path, tiff, vendor, pages)
-                backends = [*(["cucim"] if suits_cucim else []), "openslide", *backends]
+                if _is_plain_jpeg(path, tiff, vendor, pages):
+                    # OpenSlide takes four times as long over these.
+                    backends = [*(["cucim"] if cucim_works() else []), *backends, "openslide"]
+                else:
+                    backends = ["openslide", *backends]
         if not backends:
             raise SlideError(f"{path}: its kind of compression can't be decoded. Convert it with {_TO_PYRAMID}.")
         places = zip(canvas.scenes, canvas.lefts[0], strict=True)
@@ -211,8 +214,8 @@ def _suits_openslide(path: Path, vendor: str, pages: list[TiffPage], sizes: list
         return False
 
 
-def _suits_cucim(path: Path, tiff: TiffFile, vendor: str, pages: list[TiffPage]) -> bool:
-    """Only JPEG as scanners and libtiff write it: on some other files cuCIM crashes or returns wrong pixels."""
+def _is_plain_jpeg(path: Path, tiff: TiffFile, vendor: str, pages: list[TiffPage]) -> bool:
+    """JPEG as scanners and libtiff write it. On some other files cuCIM crashes or returns wrong pixels."""
     return (
         path.suffix in (".svs", ".tif", ".tiff")
         and (vendor == "aperio" or len(tiff.pages) == len(pages))

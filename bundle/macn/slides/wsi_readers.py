@@ -1,16 +1,15 @@
-"""cuCIM and OpenSlide through MONAI's WSIReader, made to return exactly the stored pixels that are asked for."""
+"""cuCIM and OpenSlide, made to return exactly the stored pixels that are asked for."""
 
 import ctypes
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from openslide import OpenSlideCache
+from openslide import OpenSlide, OpenSlideCache
 
 from macn.slides.header import Header
 from macn.slides.plain import over_white
@@ -20,49 +19,51 @@ _OPENSLIDE_CACHE_BYTES = 16 << 20
 _BLOCK_PX = 256
 
 
-class _MonaiReader(ABC):
+class _LibraryReader(ABC):
+    """Both libraries take a level-0 location, and divide it by their own `ratios` to find the place in a level."""
+
     nbytes = 0
 
-    def __init__(self, header: Header, backend: str, mode: str) -> None:
-        from monai.data import WSIReader  # Takes seconds, and headers don't need it.
-
-        self._reader = WSIReader(backend, channel_dim=-1, mode=mode).reader
-        self._handle: Any = self._reader.read(str(header.path))
+    def __init__(self, header: Header, ratios: Sequence[float]) -> None:
+        self._ratios = ratios
         self._tiles = TiffReader(header.path) if "tifffile" in header.backends else None
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
         if self._tiles:  # For a bad tile, cuCIM returns whatever its buffer held.
             self._tiles.check(level, x, y, width, height)
-        return self._read(level, x, y, width, height, self._reader.get_downsample_ratio(self._handle, level))
+        return self._read(level, x, y, width, height, float(self._ratios[level]))
 
     @abstractmethod
-    def _read(self, level: int, x: int, y: int, width: int, height: int, ratio: float) -> np.ndarray:
-        """Backends take a level-0 location, and divide it by their own `ratio` to find the place in the level."""
-
-    def _region(self, level: int, x0: int, y0: int, width: int, height: int) -> np.ndarray:
-        pixels, _ = self._reader.get_data(self._handle, location=(y0, x0), size=(height, width), level=level)
-        return pixels
+    def _read(self, level: int, x: int, y: int, width: int, height: int, ratio: float) -> np.ndarray: ...
 
 
-class CucimReader(_MonaiReader):
+class CucimReader(_LibraryReader):
     _started = False
 
     def __init__(self, header: Header) -> None:
         with nullcontext() if CucimReader._started else _quiet_cufile():
-            super().__init__(header, "cucim", "RGB")
+            from cucim.clara import CuImage
+
+            self._image = CuImage(str(header.path))
         CucimReader._started = True
+        super().__init__(header, self._image.resolutions["level_downsamples"])
 
     def _read(self, level: int, x: int, y: int, width: int, height: int, ratio: float) -> np.ndarray:
         # cuCIM rounds the quotient down.
-        return over_white(self._region(level, math.ceil(x * ratio), math.ceil(y * ratio), width, height))
+        location = math.ceil(x * ratio), math.ceil(y * ratio)
+        return over_white(np.asarray(self._image.read_region(location, (width, height), level))[..., :3])
 
 
-class OpenSlideReader(_MonaiReader):
+class OpenSlideReader(_LibraryReader):
     nbytes = _OPENSLIDE_CACHE_BYTES
 
     def __init__(self, header: Header) -> None:
-        super().__init__(header, "openslide", "RGBA")
-        self._handle.set_cache(OpenSlideCache(_OPENSLIDE_CACHE_BYTES))
+        self._slide = OpenSlide(header.path)
+        self._slide.set_cache(OpenSlideCache(_OPENSLIDE_CACHE_BYTES))
+        super().__init__(header, self._slide.level_downsamples)
+
+    def _region(self, level: int, x0: int, y0: int, width: int, height: int) -> np.ndarray:
+        return np.asarray(self._slide.read_region((x0, y0), level, (width, height)))
 
     def _read(self, level: int, x: int, y: int, width: int, height: int, ratio: float) -> np.ndarray:
         if ratio.is_integer():

@@ -19,8 +19,9 @@ from macn.engine.comparison_figures import Scored, draw_intervals, draw_predicti
 from macn.engine.scoring import flat_scores
 from macn.errors import ConfigError, MacnError
 from macn.files import atomic, write_csv, write_json
+from macn.machine import best_device
 from macn.metrics.bootstrap import interval, resampled_iou, resampling_unit
-from macn.networks import Model, autocast, best_device
+from macn.networks import Model, autocast
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,6 @@ from typing import Any
 from macn import distributed
 from macn.annotations import write_geojson
 from macn.data import Case, labels_fingerprint, load_cases
-from macn.data.manifest import Row, load_manifest, read_manifest
 from macn.engine.choosing import RuleSearch, Trials
 from macn.engine.evaluation import pooled_result
 from macn.engine.mistakes import ScoredCase, draw_mistakes
@@ -18,6 +17,7 @@ from macn.engine.stages import history_of
 from macn.errors import ConfigError, ManifestError, OutputError, did_you_mean
 from macn.files import atomic, sha256, write_json
 from macn.inference import ObjectFinder, Prediction, SlideInferer
+from macn.manifests import Row, load_manifest, read_manifest
 from macn.networks import Model, load_model, save_model
 from macn.slides import fingerprint
 from macn.workflows.evaluation import trained_label_map

@@ -9,12 +9,12 @@ from monai.engines import SupervisedEvaluator
 
 from macn import distributed
 from macn.data import Case, data_fingerprint, labels_fingerprint, load_cases
-from macn.data.manifest import normal_split, read_manifest
 from macn.engine import PooledScores
 from macn.engine.best_model import describe_counts
 from macn.engine.runs import record_evaluation
 from macn.errors import ConfigError, ManifestError, OutputError
 from macn.files import write_json
+from macn.manifests import normal_split, read_manifest
 from macn.networks import Model
 from macn.workflows import bundle
 

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from macn.annotations import DUCT, IGNORE, OUTSIDE, REGION, REJECTED, Annotations, known_class, label_key
-from macn.data.manifest import read_slide_annotations
-from macn.data.manifest_checks import outside
 from macn.errors import AnnotationError
+from macn.manifests import outside, read_slide_annotations
 from macn.slides import Slide
 
 _MAX_NAMED = 10

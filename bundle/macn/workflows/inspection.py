@@ -6,9 +6,9 @@ from typing import Any
 
 from macn.annotations import ANNOTATION_SUFFIXES, DUCT, Annotations, read_annotations
 from macn.annotations.documents import load_json
-from macn.data.manifest import load_manifest, read_manifest, read_slide_annotations
 from macn.errors import ConfigError, MacnError, ManifestError
 from macn.files import atomic
+from macn.manifests import load_manifest, read_manifest, read_slide_annotations
 from macn.slides import SLIDE_SUFFIXES, open_slide
 
 

@@ -1,28 +1,44 @@
 """The ways in which a user names a model."""
 
 from pathlib import Path
+from typing import Any
 
 from macn.errors import ConfigError
-from macn.networks import Model, load_model
+from macn.inference.unloaded import open_unloaded
+from macn.model import Model
 
 STARTER = Path(__file__).resolve().parents[1] / "starter.pt"
 
 
 def open_model(name: str | Path | None, threshold: float | None = None) -> Model:
     """A model file, a training folder, `starter`, or `models:/NAME@ALIAS` in MLflow's registry."""
+    if _is_in_registry(name):
+        from macn.engine.runs import registered_model  # MLflow takes seconds to import.
+
+        model = registered_model(Path(str(name)).as_posix())
+    else:
+        from macn.networks import load_model  # So does torch.
+
+        model = load_model(_file_of(name))
+    return model if threshold is None else model.with_threshold(threshold)
+
+
+def open_for_inference(name: str | Path | None, threshold: float | None = None) -> Model[Any]:
+    """Like `open_model`, but the weights of a model file are loaded only if torch turns out to be needed."""
+    model: Model[Any] = open_model(name) if _is_in_registry(name) else open_unloaded(_file_of(name))
+    return model if threshold is None else model.with_threshold(threshold)
+
+
+def _is_in_registry(name: str | Path | None) -> bool:
+    return Path(str(name)).as_posix().startswith("models:/")
+
+
+def _file_of(name: str | Path | None) -> Path:
     if name is None:
         raise ConfigError("model: not set. Give the model.pt that training wrote: --model FILE.")
     path = Path(str(name))
-    if path.as_posix() == "starter":
-        if (path / "model.pt").exists():
-            raise ConfigError(
-                "starter: is both the starter model and a folder here. Give starter/model.pt, or rename it."
-            )
-        model = load_model(STARTER)
-    elif path.as_posix().startswith("models:/"):
-        from macn.engine.runs import registered_model  # MLflow takes seconds to import.
-
-        model = registered_model(path.as_posix())
-    else:
-        model = load_model(path / "model.pt" if path.is_dir() else path)
-    return model if threshold is None else model.with_threshold(threshold)
+    if path.as_posix() != "starter":
+        return path / "model.pt" if path.is_dir() else path
+    if (path / "model.pt").exists():
+        raise ConfigError("starter: is both the starter model and a folder here. Give starter/model.pt, or rename it.")
+    return STARTER

@@ -3,13 +3,14 @@
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from shapely import Geometry, Point
 
 from macn.annotations import ARTERY, DUCT, DUCTULE, TRACT, VEIN
 from macn.classes import LOW_POWER_CLASSES
 from macn.inference import Prediction, SlideInferer
-from macn.networks import Model
+from macn.model import Model
 from macn.slides import Slide
 
 # The outputs that may show an object of each class. A missed duct is often seen as an artery, and a tract as a vein.
@@ -29,8 +30,9 @@ _AROUND_UM = {False: 30, True: 200}
 class Outliner:
     """Runs a model around a point, and lowers its threshold until there is an outline there."""
 
-    def __init__(self, model: Model) -> None:
-        self._for_tubes = SlideInferer(replace(model, first_stage=None))
+    def __init__(self, model: Model[Any]) -> None:
+        # A click asks about what the model may hardly have seen, so no pass is left out.
+        self._for_tubes = SlideInferer(replace(model, first_stage=None), shortcuts=False)
         self._for_sites = SlideInferer(model.first_stage) if model.first_stage else self._for_tubes
         self._lock = threading.Lock()
 
@@ -54,7 +56,7 @@ class Outliner:
         return found.convex_hull
 
 
-def _outlines(prediction: Prediction, model: Model, label: str) -> Iterator[Geometry]:
+def _outlines(prediction: Prediction, model: Model[Any], label: str) -> Iterator[Geometry]:
     """The surest first."""
     for threshold in _THRESHOLDS:
         for name in _OUTPUTS[label]:

@@ -15,10 +15,9 @@ from macn.analysis.edits import Editor
 from macn.analysis.findings import Findings
 from macn.analysis.labels import from_label_file
 from macn.analysis.pieces import SectionChoice
-from macn.data.manifest import read_slide_annotations
-from macn.data.manifest_checks import outside
 from macn.errors import AnnotationError, ConfigError, ConflictError, OutputError, SlideError
 from macn.files import exclusive
+from macn.manifests import outside, read_slide_annotations
 from macn.results import CorrectionStore, ResultFolder, books_lock, load_findings, review_lock
 from macn.results.entry import Entry, read_entry, write_entry
 from macn.results.folder import FINDINGS

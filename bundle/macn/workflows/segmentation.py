@@ -1,21 +1,22 @@
 """Segmenting a cohort: every slide gets its turn, whatever happens to the others."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from macn import distributed
-from macn.data.manifest import Row, normal_split, read_manifest
 from macn.errors import BusyError, CohortError, ConfigError, MacnError, OutputError, SlideError
 from macn.files import exclusive
+from macn.inference import SlideInferer
+from macn.manifests import Row, normal_split, read_manifest
 from macn.results import Books, ResultFolder, books_lock, check_cohort_tables
 from macn.results.books import without_folders
 from macn.results.cohort import COHORT, users_columns
 from macn.slides import UNREADABLE_FORMATS, fingerprint, slide_key
-from macn.workflows import bundle
+from macn.workflows.models import open_for_inference
 from macn.workflows.publishing import publish_cohort
 from macn.workflows.slide_result import Job, SlideAnalyser
 
@@ -25,19 +26,37 @@ Sources = str | Path | Sequence[str | Path]
 
 
 def segment(
-    slides: Sources, model: str | Path, out: str | Path, mpp: float | None = None, **settings: Any
+    slides: Sources,
+    model: str | Path,
+    out: str | Path,
+    mpp: float | None = None,
+    *,
+    threshold: float | None = None,
+    formats: Sequence[str] = (),
+    tracts: str | Path | None = None,
+    label_map: Mapping[str, str] | None = None,
+    stain: str = "auto",
+    device: object = None,
+    mixed_precision: bool = True,
+    runtime: str = "auto",
+    shortcuts: bool = True,
 ) -> list[Path]:
     """Segment slide files, folders of them or manifests, and return each slide's result folder.
 
+    The keyword arguments are the keys of configs/inference.yaml, which docs/segmenting.md explains.
+
     Args:
         mpp: µm per pixel of the slides, for files that don't state it. A manifest's own `mpp` goes before it.
-        settings: keys of configs/inference.yaml.
 
     Raises:
         CohortError: some slides failed. The others are finished, and `cohort.csv` gives the causes.
     """
-    overrides = {"slides": _paths(slides), "model": Path(model), "output_dir": Path(out), "mpp": mpp}
-    return bundle.run([bundle.CONFIGS / "inference.yaml"], {**settings, **overrides})
+    jobs = list_slides(slides, mpp, tracts)
+    opened = open_for_inference(model, threshold)
+    inferer = SlideInferer(opened, device, mixed_precision, progress=True, runtime=runtime, shortcuts=shortcuts)
+    analyser = SlideAnalyser(inferer, formats, stain, label_map)
+    with distributed.joined(device):
+        return Cohort(jobs, analyser, out, model).run()
 
 
 def report_labels(

@@ -19,7 +19,7 @@ _MONAI_KEYS = {"_meta_", "finalize", "save_execute_config"}
 _PARTS_THAT_SHAPE_WEIGHTS = {"loss", "optimizer", "average", "hard_negatives", "train", "tract_dataset"}
 _PARTS_THAT_SHAPE_WEIGHTS |= {"view", "structures", "augmentations"}
 _POSITIVE = {"epochs", "steps_per_epoch", "batch_size", "val_interval", "mpp", "patch_px", "tile_px", "validation_mm2"}
-_POSITIVE |= {"passes", "pairs_per_slide", "tract_pairs_per_slide", "tract_mpp"}
+_POSITIVE |= {"passes", "pairs_per_slide", "tract_pairs_per_slide", "tract_mpp", "tract_patch_px"}
 
 
 def checked_settings(shipped: str) -> dict[str, Any]:

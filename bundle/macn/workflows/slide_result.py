@@ -57,6 +57,10 @@ class SlideAnalyser:
         stain: str = "auto",
         label_map: Mapping[str, str] | None = None,
     ) -> None:
+        if isinstance(formats, str):
+            raise ConfigError(f"formats: {formats!r} can't be used. Give a list, such as [{formats}].")
+        if not isinstance(label_map, Mapping | None):
+            raise ConfigError(f"label_map: {label_map!r} can't be used. Write it as {{NAME IN THE FILE: CLASS}}.")
         for name in set(formats) - EXTRA_FORMATS.keys():
             raise ConfigError(f"formats: there is no '{name}'. {did_you_mean(name, EXTRA_FORMATS)}")
         if stain not in STAINS:

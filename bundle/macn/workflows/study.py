@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from macn.data.manifest import read_manifest
 from macn.errors import ConfigError, ManifestError, did_you_mean
 from macn.files import sha256, write_json
+from macn.manifests import read_manifest
 from macn.workflows.bundle import CONFIGS
 from macn.workflows.comparison import compare
 from macn.workflows.evaluation import evaluate

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 _FIXED_BY_INITIAL_MODEL = {"encoder", "encoder_weights", "pretrained", "frozen_norm", "classes", "network_def"}
 _FIXED_BY_INITIAL_MODEL |= {"adapter_rank"}
 _FIXED_BY_INITIAL_MODEL |= {"tracts_first", "tract_encoder", "tract_encoder_weights", "tract_mpp", "tract_network_def"}
+_FIXED_BY_INITIAL_MODEL |= {"tract_patch_px"}
 
 
 def train(

@@ -15,10 +15,9 @@ from shapely import Geometry
 from macn.analysis.corrections import Reading
 from macn.annotations import DUCT, read_annotations
 from macn.annotations.asap import submitted_box
-from macn.data.manifest import read_manifest
-from macn.data.manifest_checks import outside
 from macn.errors import AnnotationError, MacnError, ManifestError, ScaleError, SlideError
 from macn.files import atomic, sha256, write_csv
+from macn.manifests import outside, read_manifest
 from macn.results import Books, CorrectionStore, read_entry
 from macn.results.entry import Entry
 from macn.results.folder import FINDINGS

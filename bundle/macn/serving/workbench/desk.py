@@ -87,11 +87,11 @@ class Desk:
             return None
         with self._loading:
             if model not in self._outliners:
-                from macn.workflows.models import open_model  # torch takes seconds to import.
+                from macn.workflows.models import open_for_inference
                 from macn.workflows.outlining import Outliner
 
                 try:
-                    self._outliners[model] = Outliner(open_model(model))
+                    self._outliners[model] = Outliner(open_for_inference(model))
                 except MacnError as error:
                     log.warning("%s A click will add a circle. Name the model with --model.", error)
                     self._outliners[model] = None

@@ -1,4 +1,4 @@
-"""Manifests: which slides there are, where their labels are, and which side of the split each is on."""
+"""Reading a manifest, and opening the slides and labels that it lists."""
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
@@ -10,14 +10,12 @@ from typing import Any
 import openslide
 
 from macn.annotations import Annotations, Frame, ndpa_transform, read_annotations
-from macn.data import manifest_checks as checks
-from macn.data.manifest_lists import parse_folder, parse_json, parse_list
-from macn.data.manifest_rows import Parsed, Problem, Row, normal_split, parse_rows
 from macn.errors import AnnotationError, ManifestError, SlideError
+from macn.manifests import checks
+from macn.manifests.lists import parse_folder, parse_json, parse_list
+from macn.manifests.rows import Parsed, Problem, Row, normal_split, parse_rows
 from macn.slides import Header, Slide, fingerprint, open_slide
 from macn.tables import HEADINGS, read_table
-
-__all__ = ["LabelledSlide", "Row", "Source", "load_manifest", "normal_split", "read_manifest", "read_slide_annotations"]
 
 Source = str | PathLike[str] | Sequence[Any] | Mapping[str, Any]
 """A CSV, a folder, or MONAI's list of `{image, label}` either in a JSON file or as it is."""

@@ -9,8 +9,8 @@ from pathlib import Path
 import shapely
 
 from macn.annotations import REGION, Annotations
-from macn.data.manifest_rows import Problem, Row, real_path
 from macn.errors import SlideError
+from macn.manifests.rows import Problem, Row, real_path
 from macn.slides import Slide, find_tissue, fingerprint
 
 logger = logging.getLogger(__name__)

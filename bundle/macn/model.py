@@ -2,15 +2,30 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from macn.classes import ClassRule, class_rules, main_class, standard_names
 from macn.errors import ConfigError
-from macn.networks.segmenter import Segmenter
-from macn.networks.weights import Weights
+
+if TYPE_CHECKING:
+    from macn.networks.segmenter import Segmenter
+    from macn.networks.weights import Weights
 
 FORMAT_VERSION = 2
 _MAX_PASSES = 4
+
+
+class Network(Protocol):
+    """What a model must know of its network, whether or not the weights have been loaded."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def arguments(self) -> Mapping[str, Any]: ...
+    @property
+    def size_multiple(self) -> int: ...
+    @property
+    def uses_context(self) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -27,9 +42,13 @@ class Shortcuts:
     int8: bytes | None = field(default=None, repr=False)
     checks: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def has_int8(self) -> bool:
+        return self.int8 is not None or self.checks.get("int8", {}).get("used", False)
+
 
 @dataclass(frozen=True)
-class Model:
+class Model[N: Network = Segmenter]:
     """A network and how to run it.
 
     Attributes:
@@ -46,7 +65,7 @@ class Model:
         sha256: of the file that it was loaded from.
     """
 
-    network: Segmenter
+    network: N
     classes: list[str]
     mpp: float
     patch_px: int
@@ -54,7 +73,7 @@ class Model:
     halo_px: int
     passes: int = 1
     rules: Mapping[str, ClassRule] = None  # type: ignore[assignment]  # Filled in below.
-    first_stage: Model | None = None
+    first_stage: Model[N] | None = None
     look_above: Mapping[str, float] = field(default_factory=dict)
     appearance: list[list[float]] = field(default_factory=list)
     provenance: Mapping[str, Any] = field(default_factory=dict)
@@ -80,7 +99,7 @@ class Model:
         object.__setattr__(self, "rules", own_rules)
 
     @property
-    def stages(self) -> list[Model]:
+    def stages(self) -> list[Model[N]]:
         """This model, and then its first stage if it has one."""
         return [self, self.first_stage] if self.first_stage else [self]
 
@@ -90,12 +109,12 @@ class Model:
         return {name: rule for stage in self.stages for name, rule in stage.rules.items()}
 
     @property
-    def frozen_weights(self) -> set[Weights]:
+    def frozen_weights(self: Model) -> set[Weights]:
         """The files that the model needs beside its own."""
         return {weights for stage in self.stages if (weights := stage.network.frozen_weights())}
 
     @property
-    def parameter_count(self) -> int:
+    def parameter_count(self: Model) -> int:
         """An encoder that the stages share counts once."""
         distinct = {weights for stage in self.stages for weights in stage.network.parameters()}
         return sum(weights.numel() for weights in distinct)
@@ -118,12 +137,12 @@ class Model:
         """What every output of this model has to say about it."""
         return list(self.provenance.get("notices", []))
 
-    def with_rules(self, rules: Mapping[str, ClassRule]) -> Model:
+    def with_rules(self, rules: Mapping[str, ClassRule]) -> Self:
         """A copy with other rules for some classes, whichever stage has them."""
         own_rules = {name: rules.get(name, rule) for name, rule in self.rules.items()}
         return replace(self, rules=own_rules, first_stage=self.first_stage and self.first_stage.with_rules(rules))
 
-    def with_threshold(self, threshold: float) -> Model:
+    def with_threshold(self, threshold: float) -> Self:
         """A copy with another threshold for the main class."""
         return self.with_rules({self.main_class: replace(self.rules[self.main_class], threshold=threshold)})
 
@@ -133,7 +152,7 @@ class Model:
         return {
             "format_version": FORMAT_VERSION,
             **{item.name: getattr(self, item.name) for item in fields(self)},
-            "network": {"name": type(self.network).__name__, "arguments": self.network.arguments},
+            "network": {"name": self.network.name, "arguments": self.network.arguments},
             "threshold": main_rule and main_rule.threshold,
             "min_area_um2": main_rule and main_rule.min_area_um2,
             "rules": {name: asdict(rule) for name, rule in self.rules.items()},

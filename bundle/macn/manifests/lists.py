@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from macn.annotations import ANNOTATION_SUFFIXES
-from macn.data.manifest_rows import Cells, Parsed, Problem, normal_split, parse_rows
 from macn.errors import ManifestError
+from macn.manifests.rows import Cells, Parsed, Problem, normal_split, parse_rows
 from macn.slides import SLIDE_SUFFIXES, UNREADABLE_FORMATS, slide_key
 from macn.tables import HEADINGS, read_text
 

@@ -9,8 +9,8 @@ from PIL import Image
 from shapely import box
 
 from macn.annotations import DUCT, REGION, TRACT, Shape, write_geojson
-from macn.data.manifest import Row, load_manifest, read_manifest, read_slide_annotations
 from macn.errors import ManifestError
+from macn.manifests import Row, load_manifest, read_manifest, read_slide_annotations
 from macn.slides import read_header, write_slide
 
 PLAIN = "slide,annotations,patient,split,mpp\nsub/a.svs,a.geojson,007,train,0.25\nb.svs,,7,val,\n"
