@@ -64,9 +64,9 @@ initialize:
   - "@settings"
   - $macn.distributed.start(@device)
 evaluation:
-  - _target_: macn.workflows.evaluation.score
-    evaluator: "@evaluator"
-    scores: "@key_metric#counts_f1"
+  - _target_: macn.workflows.evaluation.conclude
+    scores: $macn.engine.scores_of(@evaluator, @key_metric#counts_f1)
+    model: "@loaded"
     cases: "@dataset"
     manifest: "@dataset_dir"
     label_map: "@label_map"

@@ -70,13 +70,6 @@ def test_indeterminate_tracts_are_left_out_of_shares(findings):
     assert m["collagen_percent"] is None and "trichrome" in m["no_collagen_reason"]
 
 
-def test_glass_and_portal_veins_are_no_central_veins(tmp_path):
-    slide = painted(tmp_path / "a.tiff", np.zeros((400, 400), bool))
-    veins = [Shape(VEIN, Point(x, 100).buffer(20), {"confidence": 0.9}) for x in (100, 300, 410)]
-    (kept,) = gather_findings(slide, [Shape(TRACT, box(50, 50, 150, 150)), *veins], True).of(VEIN)
-    assert kept.geometry == veins[1].geometry
-
-
 def test_the_labelled_biopsy_does_not_read_as_duct_loss(real_data, tmp_path):
     liver = real_data / "liver"
     (folder,) = macn.report_labels(liver / "transplant.tiff", tmp_path, liver / "transplant.geojson")

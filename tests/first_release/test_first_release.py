@@ -11,14 +11,14 @@ import torch
 import macn
 from macn.annotations import DUCT, read_annotations
 from macn.data import UNLABELLED, load_cases
-from macn.engine.migrations import migrated_evaluation
-from macn.engine.scoring import flat_scores
 from macn.geometry import grid
 from macn.metrics.bootstrap import resampled_iou
 from macn.networks import load_model, save_model
 from macn.results import ResultFolder, read_entry
+from macn.scoring.cases import flat_scores
 from macn.serving.label.datastore import SlideStore
 from macn.slides import fingerprint
+from macn.tracking.migrations import migrated_evaluation
 from macn.workflows.review import Review
 
 HERE = Path(__file__).parent

@@ -18,11 +18,11 @@ def empty_cache(tmp_path, monkeypatch):
 def test_the_runtime_that_was_timed_quickest_is_kept_for_this_processor(trained, monkeypatch, quickest):
     timed = []
 
-    def seconds_a_tile(runtime, side_px):
+    def seconds_a_tile(runtime, *_):
         timed.append(runtime.description)
         return 1.0 if quickest in runtime.description else 2.0
 
-    monkeypatch.setattr(runtimes, "_seconds_a_tile", seconds_a_tile)
+    monkeypatch.setattr(runtimes, "seconds_a_tile", seconds_a_tile)
     for _ in range(2):
         assert quickest in runtimes.choose_runtime(open_unloaded(trained), "cpu", True, "auto").description
     assert len(timed) == 2

@@ -9,7 +9,7 @@ import pytest
 from shapely import box
 
 from macn.analysis.appearance import describe_tissue
-from macn.annotations import ARTERY, DUCT, DUCTULE, TRACT, read_annotations
+from macn.annotations import ARTERY, DUCT, DUCTULE, TRACT, VEIN, read_annotations
 from macn.classes import class_rules
 from macn.errors import ConfigError
 from macn.inference import ObjectFinder, SlideInferer
@@ -103,6 +103,13 @@ def test_a_second_pass_runs_only_where_the_first_saw_something(slide):
 
 def test_a_first_stage_hides_nothing_on_tissue_that_it_does_not_know(slide, model):
     assert corners(slide, replace(model, first_stage=replace(model.first_stage, appearance=[[0.0] * 7]))) == EVERYWHERE
+
+
+def test_neither_a_portal_vein_nor_glass_is_a_central_vein(slide):
+    # The vein output is high on the arteriole's square in the tract, on the lobule's dark square and on the shadow.
+    rules = class_rules([DUCT, TRACT, VEIN], changes={VEIN: {"min_area_um2": 100, "rivals": [], "min_tissue_share": 0}})
+    colours = {DUCT: {}, TRACT: {STROMA: 0.9, SCAR: 0.9}, VEIN: {SURE: 0.9, ARTERIOLE: 0.9, SHADOW: 0.9}}
+    assert corners(slide, colour_model(colours, rules=rules))[VEIN] == [(500, 800)]
 
 
 def test_without_a_tract_class_every_duct_on_tissue_counts(slide):

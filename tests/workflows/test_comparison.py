@@ -5,10 +5,10 @@ from shapely import box
 
 import macn
 from macn.annotations import DUCT
-from macn.engine import store
-from macn.engine.comparison_figures import Place, telling_places
 from macn.errors import ConfigError
+from macn.figures.comparison import Place, telling_places
 from macn.networks import load_model, save_model
+from macn.tracking import store
 
 
 @pytest.fixture(scope="module")

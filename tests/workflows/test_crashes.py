@@ -12,9 +12,9 @@ from contextlib import suppress
 import pytest
 
 import macn
-from macn.engine import store
 from macn.errors import MacnError
 from macn.files import sha256
+from macn.tracking import store
 from tests.tiny import TINY
 
 KILLS = int(os.environ.get("MACN_TEST_KILLS", 2))

@@ -50,6 +50,18 @@ def test_the_files_agree_with_each_other_and_the_slide(tmp_path):
     assert str(tmp_path) not in json.dumps(summary)
 
 
+def test_evaluation_takes_stored_outlines_only_if_they_are_the_models_own(manifest, trained, tmp_path, caplog):
+    macn.segment(manifest.with_name("b3.tiff"), trained, tmp_path)
+    computed, stricter = (macn.evaluate(manifest, trained, threshold=threshold) for threshold in (None, 0.9))
+    with caplog.at_level("INFO", "macn"):
+        assert macn.evaluate(manifest, trained, results=tmp_path, threshold=0.9) == stricter
+        assert "stored outlines" not in caplog.text
+        stored = macn.evaluate(manifest, trained, results=tmp_path)
+    assert "stored outlines" in caplog.text and computed["object"]["found"] > 0
+    for scores in ("object", "pixel"):
+        assert stored[scores] == pytest.approx(computed[scores], abs=1e-3)
+
+
 def test_evaluation_scores_what_segment_writes(manifest, trained, tmp_path):
     (case,) = load_cases(manifest, ["Bile duct"], ["test"])
     (folder,) = macn.segment(case.slide.path, trained, tmp_path)

@@ -13,8 +13,8 @@ import pytest
 import requests
 
 import macn
-from macn.engine import store
 from macn.errors import ConfigError, OutputError
+from macn.tracking import store
 from tests.tiny import TINY
 
 QUICK = {"epochs": 1, "steps_per_epoch": 2, "validation_mm2": 0.05}

@@ -9,10 +9,10 @@ from monai.bundle import ConfigWorkflow, ckpt_export, verify_net_in_out
 
 import macn
 from macn.annotations import read_annotations
-from macn.engine import store
 from macn.errors import ConfigError, ManifestError, OutputError
 from macn.files import sha256
 from macn.networks import load_model
+from macn.tracking import store
 from macn.workflows.bundle import CONFIGS
 from tests.tiny import TINY, python
 

@@ -76,8 +76,7 @@ def gather_findings(slide: Slide, shapes: Sequence[Shape], tracts_sought: bool, 
         for name in TRACT_LIKE
         for index in along_the_cores.sorted([tract.geometry for tract in by_class[name]])
     ]
-    portal = shapely.union_all([tract.geometry for tract in by_class[TRACT]])
-    veins = [vein for vein in by_class[VEIN] if _may_be_central(vein, specimen.outline, portal)]
+    veins = by_class[VEIN]
     known = {id(shape.geometry) for group in by_class.values() for shape in group}
     names = FreeNames(shape.name for shape in (*tracts, *veins))
     found = [
@@ -104,13 +103,6 @@ def _named(shapes: Sequence[Shape], of_class: str, names: FreeNames) -> list[Sha
     """A name from a label file stays, unless several outlines have it."""
     uses = Counter(shape.name for shape in shapes)
     return [s if s.name and uses[s.name] == 1 else replace(s, name=names.next_for(of_class)) for s in shapes]
-
-
-def _may_be_central(vein: Shape, tissue: Geometry, portal: Geometry) -> bool:
-    """To a model, glass and a portal vein look like the inside of a central one. A person's outline stands."""
-    if "confidence" not in vein.measurements:
-        return True
-    return vein.geometry.intersection(tissue).difference(portal).area > vein.geometry.area / 2
 
 
 def _measure_tract(tract: Shape, slide: Slide) -> Shape:

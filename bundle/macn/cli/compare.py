@@ -25,7 +25,7 @@ def compare(
 
 
 def show_comparison(result: dict[str, Any]) -> None:
-    from macn.engine.scoring import score_prefix  # The engine imports torch.
+    from macn.scoring.cases import score_prefix  # Not at the top, so that --help stays instant.
 
     def span(ends: list[float]) -> str:
         return f"{ends[0]:.2f} to {ends[1]:.2f}"

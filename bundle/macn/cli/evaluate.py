@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 import macn
-from macn.cli.options import JsonOption, ModelOption, SetOption, answer, parse_settings
+from macn.cli.options import JsonOption, ModelOption, SetOption, answer, parse_settings, refuse_unknown
 from macn.cli.tables import print_table
 
 _MEASURES = {
@@ -20,12 +20,17 @@ def evaluate(
     split: Annotated[
         str | None, typer.Option(metavar="NAME", help="test, val or train: by default the first that has rows.")
     ] = None,
+    results: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Score the outlines that `macn segment` has stored here."),
+    ] = None,
     settings: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Score a model against labels."""
-    overrides = parse_settings(settings, "manifest", "model", "split")
-    answer(lambda: macn.evaluate(manifest, model, split, **overrides), show_scores, as_json)
+    overrides = parse_settings(settings, "manifest", "model", "split", "results")
+    refuse_unknown(overrides, macn.evaluate)
+    answer(lambda: macn.evaluate(manifest, model, split, results=results, **overrides), show_scores, as_json)
 
 
 def show_scores(result: dict[str, Any]) -> None:

@@ -3,7 +3,6 @@
 from macn.engine.batches import StagePairs, StepBatches, pair_loader
 from macn.engine.best_model import BestModel
 from macn.engine.checkpoints import Checkpoints
-from macn.engine.evaluation import CaseInferer, PooledScores, ValidateLastEpoch, case_batches, prepare_cases
 from macn.engine.hard_negatives import HardNegatives
 from macn.engine.loss import FocalLoss
 from macn.engine.optimization import CosineSchedule, MixedPrecisionInferer, WeightAverage, adamw
@@ -17,6 +16,7 @@ from macn.engine.stages import (
     stages_to_train,
 )
 from macn.engine.tracking import Tracking
+from macn.engine.validation import CaseInferer, PooledScores, ValidateLastEpoch, case_batches, prepare_cases, scores_of
 
 __all__ = [
     "BestModel",
@@ -42,5 +42,6 @@ __all__ = [
     "pair_loader",
     "prepare_cases",
     "prepare_stages",
+    "scores_of",
     "stages_to_train",
 ]

@@ -12,11 +12,12 @@ import macn
 from macn import distributed
 from macn.classes import ClassRule
 from macn.data import Split
-from macn.engine.choosing import Standing
-from macn.engine.evaluation import PooledScores, pooled_result, score_model
-from macn.engine.scoring import flat_scores
+from macn.engine.validation import PooledScores
 from macn.inference import SlideInferer
 from macn.networks import Model
+from macn.scoring.cases import flat_scores
+from macn.scoring.choosing import Standing
+from macn.scoring.models import describe_counts, pooled_result, score_model
 
 log = logging.getLogger(__name__)
 
@@ -106,12 +107,3 @@ class BestModel:
 
     def _objection(self) -> str | None:
         return self.latest.standing.why_not_replace(self.start.standing) if self.start and self.latest else None
-
-
-def describe_counts(result: Mapping[str, Any]) -> str:
-    counts = {name: scores["object"] for name, scores in result["classes"].items()}
-    parts = [
-        f"{name} {c['found']} of {c['labelled']} found, {c['predicted'] - c['found']} false"
-        for name, c in counts.items()
-    ]
-    return "; ".join([*parts, f"IoU {result['pixel']['iou'] or 0:.3f}"])

@@ -1,4 +1,4 @@
-"""Reading checkpoints and evaluations of an earlier format as those of today's."""
+"""Reading checkpoints of an earlier format as those of today's."""
 
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -6,9 +6,8 @@ from typing import Any
 
 from macn.classes import ClassRule, main_class, standard_names
 from macn.engine.best_model import Validated
-from macn.engine.choosing import Standing
 from macn.engine.stages import DETAIL
-from macn.metrics import TractAgreement
+from macn.scoring.choosing import Standing
 
 
 def migrated_checkpoint(saved: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -32,10 +31,3 @@ def migrated_checkpoint(saved: Mapping[str, Any]) -> Mapping[str, Any]:
         "trained": {DETAIL: saved["trained"]},
         "averaged": {DETAIL: saved["averaged"]},
     }
-
-
-def migrated_evaluation(result: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 scored one class, whose scores are at the top level in every version."""
-    if result["format_version"] > 1:
-        return result
-    return {**result, "counts_f1": None, "tract_agreement": TractAgreement().scores(), "classes": {}, "labels": None}

@@ -9,9 +9,9 @@ from ignite.engine import Engine, Events
 from ignite.handlers import ProgressBar
 
 from macn import distributed
-from macn.engine.best_model import describe_counts
-from macn.engine.evaluation import PooledScores
+from macn.engine.validation import PooledScores
 from macn.inference.progress import SECONDS_BETWEEN_LINES
+from macn.scoring.models import describe_counts
 
 log = logging.getLogger(__name__)
 

@@ -13,16 +13,15 @@ from filelock import FileLock, Timeout
 from ignite.engine import Engine, Events
 from matplotlib.figure import Figure
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param
-from mlflow.utils.time import get_current_time_millis
+from mlflow.entities import Param
 
 from macn import distributed
 from macn.data import PairDataset, PointSampler, Split
-from macn.engine import store
 from macn.engine.checkpoints import Checkpoints
-from macn.engine.examples import draw_pairs
-from macn.engine.scoring import flat_scores
+from macn.figures.pairs import draw_pairs
 from macn.networks import Model, load_model
+from macn.scoring.cases import flat_scores
+from macn.tracking import store
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +83,9 @@ class Tracking:
         self._latest_losses.append(trainer.state.output["loss"].item())
         if trainer.state.iteration % _STEPS_A_POINT == 0:
             with store.connect() as client:
-                log_metrics(client, self.run_id, {"recent_loss": fmean(self._latest_losses)}, trainer.state.iteration)
+                store.log_metrics(
+                    client, self.run_id, {"recent_loss": fmean(self._latest_losses)}, trainer.state.iteration
+                )
             self._latest_losses = []
 
     def _epoch(self, trainer: Engine) -> None:
@@ -93,14 +94,14 @@ class Tracking:
         if result and self.split.validation:
             values.update({f"val_{name}": value for name, value in flat_scores(result).items()})
         with store.connect() as client:
-            log_metrics(client, self.run_id, values, trainer.state.iteration)
+            store.log_metrics(client, self.run_id, values, trainer.state.iteration)
 
     def finish(self) -> None:
         path = self.checkpoints.model_path
         model = load_model(path)
         with store.connect() as client:
             best = {f"best_{name}": value for name, value in model.provenance["validation"].items()}
-            log_metrics(client, self.run_id, best, model.provenance["steps"])
+            store.log_metrics(client, self.run_id, best, model.provenance["steps"])
             if store.takes_patient_data():
                 client.log_figure(self.run_id, self._examples(model), "examples.png")
             client.log_artifact(self.run_id, str(path), "model")
@@ -125,11 +126,6 @@ class Tracking:
 def _parameter(key: str, value: Any) -> Param:
     may_be_a_path = key in _PATHS or re.search(r"[/\\]", str(value))
     return Param(key, (store.shown(value) if may_be_a_path else str(value))[:_MAX_PARAMETER_LENGTH])
-
-
-def log_metrics(client: MlflowClient, run_id: str | None, values: Mapping[str, float], step: int = 0) -> None:
-    now = get_current_time_millis()
-    client.log_batch(run_id, [Metric(name, value, now, step) for name, value in values.items()])
 
 
 def _close_dead_runs(client: MlflowClient, experiment: str, own_folder: str) -> None:

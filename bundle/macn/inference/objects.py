@@ -11,7 +11,7 @@ from shapely import Geometry, STRtree
 
 from macn.analysis.findings import CANDIDATE, TRACT_CANDIDATE
 from macn.analysis.tracts import NEAR_TRACT_UM
-from macn.annotations import DUCT, KNOWN_CLASSES, OUTSIDE, TRACT, Shape
+from macn.annotations import DUCT, KNOWN_CLASSES, OUTSIDE, TRACT, VEIN, Shape
 from macn.classes import LOW_POWER_CLASSES, TUBES, ClassRule
 from macn.geometry import polygons_of
 from macn.inference.class_map import MAX_HOLE_UM2, filled
@@ -46,7 +46,8 @@ class ObjectFinder:
 
     def objects(self, name: str) -> list[Shape]:
         """What is counted of one class."""
-        return self._by_place(self._confident(name), self.rules[name])[0]
+        shapes = self._by_place(self._confident(name), self.rules[name])[0]
+        return self._central(shapes) if name == VEIN else shapes
 
     def counted(self) -> list[Shape]:
         """The objects of every class."""
@@ -88,16 +89,26 @@ class ObjectFinder:
 
     def _by_place(self, shapes: list[Shape], rule: ClassRule) -> tuple[list[Shape], list[Shape]]:
         """The shapes that lie where their class belongs, and the others."""
-        if not rule.in_tracts or (self.given_tracts is None and TRACT not in self.rules):
+        if not rule.in_tracts or (tract_outlines := self._tract_outlines()) is None:
             return shapes, []
-        found = self.given_tracts is None
-        tracts = STRtree([tract.geometry for tract in self._confident(TRACT)] if found else self.given_tracts)
+        tracts = STRtree(tract_outlines)
         inside: list[Shape] = []
         outside: list[Shape] = []
         for shape in shapes:
             near = tracts.query(shape.geometry.centroid, "dwithin", NEAR_TRACT_UM / self.mpp)
             (inside if len(near) else outside).append(shape)
         return inside, outside
+
+    def _tract_outlines(self) -> Sequence[Geometry] | None:
+        """The user's tracts, or else those that are counted. None if nobody has looked for any."""
+        if self.given_tracts is not None or TRACT not in self.rules:
+            return self.given_tracts
+        return [tract.geometry for tract in self._confident(TRACT)]
+
+    def _central(self, veins: list[Shape]) -> list[Shape]:
+        """To a network, glass and a portal vein look like the inside of a central vein."""
+        tissue, tracts = self.prediction.find_tissue(), shapely.union_all(self._tract_outlines() or [])
+        return [vein for vein in veins if ((vein.geometry & tissue) - tracts).area > vein.geometry.area / 2]
 
     def _plausible(self, rule: ClassRule) -> list[Shape]:
         """The outlines of the right size and kind, on tissue, that no rival class has a better claim to."""

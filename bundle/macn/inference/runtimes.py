@@ -3,6 +3,7 @@
 import json
 import logging
 import time
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any, Protocol
 
@@ -84,16 +85,19 @@ def _quickest(model: Model[Any], mixed_precision: bool) -> str:
         except MacnError as error:
             log.warning("%s Torch does, more slowly.", error)
             continue
-        seconds[name] = _seconds_a_tile(runtime, model.patch_px) * (_TORCH_HANDICAP if name == "torch" else 1)
+        # Processor time, which other work on the machine hardly changes.
+        seconds[name] = seconds_a_tile(runtime, model.patch_px, model.patch_px, time.process_time)
+    seconds["torch"] *= _TORCH_HANDICAP
     return min(seconds, key=seconds.__getitem__)
 
 
-def _seconds_a_tile(runtime: Runtime, side_px: int) -> float:
-    """Processor time, which other work on the machine hardly changes."""
-    views = np.random.default_rng(0).integers(0, 256, (2, 1, side_px, side_px, 3), np.uint8)
+def seconds_a_tile(runtime: Runtime, tile_px: int, patch_px: int, clock: Callable[[], float]) -> float:
+    """The shortest of a few calls."""
+    rng, context_px = np.random.default_rng(0), (tile_px + patch_px) // 2
+    views = [rng.integers(0, 256, (1, side, side, 3), np.uint8) for side in (tile_px, context_px)]
     seconds = []
     for _ in range(_TIMED_CALLS):
-        started = time.process_time()
+        started = clock()
         runtime(*views)
-        seconds.append(time.process_time() - started)
+        seconds.append(clock() - started)
     return min(seconds)

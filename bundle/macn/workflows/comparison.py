@@ -9,19 +9,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from macn.classes import main_class
 from macn.data import data_fingerprint, load_cases
-from macn.engine import runs as tracked
-from macn.engine import store
-from macn.engine.comparison_figures import Scored, draw_intervals, draw_predictions
-from macn.engine.scoring import flat_scores
 from macn.errors import ConfigError, MacnError
+from macn.figures.comparison import Scored, draw_intervals, draw_predictions
 from macn.files import atomic, write_csv, write_json
+from macn.inference.runtimes import choose_runtime, seconds_a_tile
 from macn.machine import best_device
 from macn.metrics.bootstrap import interval, resampled_iou, resampling_unit
-from macn.networks import Model, autocast
+from macn.model import Model
+from macn.scoring.cases import flat_scores
+from macn.tracking import runs as tracked
+from macn.tracking import store
 
 log = logging.getLogger(__name__)
 
@@ -137,18 +137,10 @@ def _row(name: str, seeds: Sequence[tracked.ScoredRun], scores: dict[str, Any], 
 
 def _speed(model: Model) -> float:
     """The network alone on one tile, timed here and now: the runs may have been scored on different machines."""
-    device = best_device()
-    network = model.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    detail, context = (
-        torch.zeros(1, 3, side, side, device=device) for side in (model.tile_px, (model.tile_px + model.patch_px) // 2)
-    )
-    seconds = []
-    with torch.no_grad(), autocast(device, True):
-        for _ in range(4):
-            started = time.perf_counter()
-            network.segment(detail, context).cpu()
-            seconds.append(time.perf_counter() - started)
-    return ((model.tile_px - 2 * model.halo_px) * model.mpp / 1000) ** 2 / min(seconds) / model.passes
+    runtime = choose_runtime(model, best_device(), mixed_precision=True, name="torch")
+    seconds = seconds_a_tile(runtime, model.tile_px, model.patch_px, time.perf_counter)
+    core_mm = (model.tile_px - 2 * model.halo_px) * model.mpp / 1000
+    return core_mm**2 / seconds / model.passes
 
 
 def _write(out: Path, result: dict[str, Any], source: dict[str, Any], models: dict[str, Scored]) -> None:

@@ -9,16 +9,16 @@ from typing import Any
 from macn import distributed
 from macn.annotations import write_geojson
 from macn.data import Case, labels_fingerprint, load_cases
-from macn.engine.choosing import RuleSearch, Trials
-from macn.engine.evaluation import pooled_result
-from macn.engine.mistakes import ScoredCase, draw_mistakes
-from macn.engine.scoring import flat_scores, score_case
 from macn.engine.stages import history_of
 from macn.errors import ConfigError, ManifestError, OutputError, did_you_mean
+from macn.figures.mistakes import ScoredCase, draw_mistakes
 from macn.files import atomic, sha256, write_json
 from macn.inference import ObjectFinder, Prediction, SlideInferer
 from macn.manifests import Row, load_manifest, read_manifest
 from macn.networks import Model, load_model, save_model
+from macn.scoring.cases import flat_scores, score_case
+from macn.scoring.choosing import RuleSearch, Trials
+from macn.scoring.models import pooled_result
 from macn.slides import fingerprint
 from macn.workflows.evaluation import trained_label_map
 from macn.workflows.models import open_model

@@ -106,7 +106,7 @@ def _only_lists_slides(path: Path) -> bool:
 
 def _draw(source: Any, classes: Sequence[str], label_map: Mapping[str, str] | None, path: Path) -> None:
     from macn.data import PairDataset, PointSampler, load_cases
-    from macn.engine.examples import draw_pairs
+    from macn.figures.pairs import draw_pairs
 
     if path.suffix.lower() != ".png":
         raise ConfigError(f"{path}: the picture is a PNG. Give a name that ends in .png.")

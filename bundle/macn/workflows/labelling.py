@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from macn.engine.scoring import score_prefix
 from macn.errors import OutputError
 from macn.files import write_json
 from macn.inference import SlideInferer
 from macn.networks import load_model, save_model
 from macn.networks.weights import keep_for_descendants
+from macn.scoring.cases import score_prefix
 from macn.workflows.models import open_model
 from macn.workflows.training import train
 

@@ -13,7 +13,7 @@ STARTER = Path(__file__).resolve().parents[1] / "starter.pt"
 def open_model(name: str | Path | None, threshold: float | None = None) -> Model:
     """A model file, a training folder, `starter`, or `models:/NAME@ALIAS` in MLflow's registry."""
     if _is_in_registry(name):
-        from macn.engine.runs import registered_model  # MLflow takes seconds to import.
+        from macn.tracking.runs import registered_model  # MLflow takes seconds to import.
 
         model = registered_model(Path(str(name)).as_posix())
     else:

@@ -16,7 +16,7 @@ from macn.annotations import DUCT, IGNORE, KNOWN_CLASSES, TRACT, VEIN, Annotatio
 from macn.errors import AnnotationError, ConfigError, SlideError, did_you_mean
 from macn.files import sha256
 from macn.inference import ObjectFinder, SlideInferer
-from macn.results import ResultFolder, review_lock, save_findings
+from macn.results import ResultFolder, load_findings, review_lock, save_findings
 from macn.results.reviews import now
 from macn.slides import Slide, find_specimen, fingerprint, open_slide
 from macn.workflows.given_labels import missing_ducts_notice, read_given, unknown_classes_notice
@@ -100,6 +100,12 @@ class SlideAnalyser:
             publish(folder, slide, findings, earlier | provenance)
         folder.drop_journals()
         return has_work
+
+    def stored_findings(self, slide: Slide, identity: str, folder: ResultFolder) -> Findings | None:
+        """The folder's findings, if they are what this analyser would find without a label file."""
+        stored = load_findings(folder)
+        wanted = key_of(self._provenance(None), slide.mpp, identity)
+        return stored[0] if stored and stored[1].get("outlines_key") == wanted else None
 
     def _given(self, slide: Slide, labels: Path | None) -> Annotations | None:
         if labels is not None:

@@ -13,13 +13,13 @@ from macn import distributed
 from macn.classes import ClassRule
 from macn.data import Split
 from macn.engine import Tracking
-from macn.engine.shortcuts import NAMES, can_be_checked, check_shortcuts
 from macn.errors import ConfigError, MacnError
 from macn.files import exclusive
 from macn.networks import Model, Shortcuts, load_model, save_model
 from macn.networks.weights import keep_for_descendants
 from macn.workflows import bundle
 from macn.workflows.models import open_model
+from macn.workflows.shortcuts import NAMES, can_be_checked, check_shortcuts
 
 log = logging.getLogger(__name__)
 

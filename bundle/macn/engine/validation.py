@@ -1,6 +1,5 @@
-"""Scoring a model on whole slides, alone or inside MONAI's SupervisedEvaluator, where a batch is at most one case."""
+"""Scoring a model on whole slides inside MONAI's SupervisedEvaluator, where a batch is at most one case."""
 
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,10 +8,11 @@ from monai.inferers import Inferer
 
 from macn import distributed
 from macn.data import Case
-from macn.engine.choosing import RuleSearch
-from macn.engine.scoring import CaseScore, score_case, summarise
 from macn.inference import ObjectFinder, Prediction, SlideInferer
 from macn.networks import Model
+from macn.scoring.cases import CaseScore
+from macn.scoring.choosing import RuleSearch
+from macn.scoring.models import pooled_result, score_prediction
 
 
 def case_batches(cases: Sequence[Case]) -> list[list[Case]]:
@@ -32,24 +32,6 @@ class CaseInferer(Inferer):
 
     def __call__(self, cases: Sequence[Case], network: Any = None) -> list[Prediction]:
         return [self.inferer.around(case.slide, case.region) for case in cases]
-
-
-def score_prediction(case: Case, prediction: Prediction, model: Model) -> CaseScore:
-    return score_case(case, list(model.all_rules), ObjectFinder(prediction, model).counted())
-
-
-def score_model(inferer: SlideInferer, cases: Sequence[Case]) -> list[CaseScore]:
-    """A score for each case, in this process alone."""
-    scores = []
-    for case in cases:
-        (prediction,) = CaseInferer(inferer)([case])
-        scores.append(score_prediction(case, prediction, inferer.model))
-        prediction.close()
-    return scores
-
-
-def pooled_result(scores: Sequence[CaseScore], model: Model) -> dict[str, Any]:
-    return {**summarise(scores, list(model.all_rules), model.main_class), "threshold": model.threshold}
 
 
 class PooledScores:
@@ -79,7 +61,6 @@ class PooledScores:
             distributed.copy_from_first(stage.network)
         self._waiting: list[tuple[Case, Prediction]] = []
         self._scores: list[CaseScore] = []
-        self._started = time.perf_counter()
 
     def _collect(self, evaluator: Any) -> None:
         self._waiting += zip(evaluator.state.batch, evaluator.state.output["pred"], strict=True)
@@ -97,9 +78,14 @@ class PooledScores:
         trials = [self.search.trials(case, ObjectFinder(prediction, self.model)) for case, prediction in self._waiting]
         self.rules = self.search.choose(self.model.all_rules, distributed.gather(trials))
         self._score_waiting()
-        result = pooled_result(distributed.gather(self._scores), self.model.with_rules(self.rules))
-        self.result = {**result, "seconds": round(time.perf_counter() - self._started, 1)}
-        evaluator.state.metrics[name] = result["counts_f1"] or 0.0
+        self.result = pooled_result(distributed.gather(self._scores), self.model.with_rules(self.rules))
+        evaluator.state.metrics[name] = self.result["counts_f1"] or 0.0
+
+
+def scores_of(evaluator: Engine, scores: PooledScores) -> dict[str, Any]:
+    """Run an evaluator whose metric is `scores`."""
+    evaluator.run()
+    return scores.result
 
 
 class ValidateLastEpoch:

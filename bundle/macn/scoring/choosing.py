@@ -6,9 +6,9 @@ from typing import Any
 
 from macn.classes import ClassRule
 from macn.data import Case
-from macn.engine.scoring import match_class, object_counts
 from macn.inference import ObjectFinder
 from macn.metrics import ObjectCounts, pool
+from macn.scoring.cases import match_class, object_counts
 
 Trials = dict[ClassRule, ObjectCounts]
 """What each rule that was tried would count on one case."""

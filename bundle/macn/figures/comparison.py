@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 from shapely import Polygon
 
 from macn.data import Case
-from macn.engine.mistakes import LEGEND, show_window, window_round
-from macn.engine.scoring import Mistake
 from macn.errors import ConfigError
+from macn.figures.mistakes import LEGEND, show_window, window_round
 from macn.inference import SlideInferer, find_objects
-from macn.networks import Model
+from macn.model import Model
+from macn.scoring.cases import Mistake
 
 _MAX_PLACES = 8
 

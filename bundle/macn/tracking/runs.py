@@ -4,7 +4,7 @@ import json
 import logging
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,11 @@ from mlflow import MlflowClient
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
-from macn.engine import store
-from macn.engine.migrations import migrated_evaluation
-from macn.engine.scoring import flat_scores
-from macn.engine.tracking import log_metrics
 from macn.errors import ConfigError, ModelError, OutputError, did_you_mean
-from macn.networks import Model, load_model, save_model
-from macn.networks.weights import keep_for_descendants
+from macn.model import Model
+from macn.scoring.cases import flat_scores
+from macn.tracking import store
+from macn.tracking.migrations import migrated_evaluation
 
 log = logging.getLogger(__name__)
 
@@ -42,22 +40,26 @@ class ScoredRun:
         return self.name, *sorted(item for item in self.parameters.items() if item[0] not in _NOT_OF_THE_METHOD)
 
 
-def record_evaluation(result: dict[str, Any], source: dict[str, Any], model: Model, name: str) -> None:
+def record_evaluation(result: dict[str, Any], source: dict[str, Any], name: str, load: Callable[[], Model]) -> None:
     """Add scores to the runs that trained the model. A model that was trained elsewhere gets a run called `name`.
 
     Args:
         source: says how to load the scored cases again.
+        load: gives the model, if the store turns out to need a copy.
     """
     recorded = {**_without_names(result), "source": {**source, "manifest": store.shown(source["manifest"])}}
     with store.connect() as client:
-        runs = _search(client, None, f"tags.model_sha256 = '{model.sha256}'")
-        for run_id in [run.info.run_id for run in runs] or [_run_for(client, model, name)]:
+        runs = _search(client, None, f"tags.model_sha256 = '{result['model_sha256']}'")
+        for run_id in [run.info.run_id for run in runs] or [_run_for(client, load(), name)]:
             client.log_dict(run_id, recorded, f"evaluations/{result['data']}.json")
             client.set_tag(run_id, "evaluated_on", result["data"])
-            log_metrics(client, run_id, {f"eval_{k}": v for k, v in flat_scores(result).items()})
+            store.log_metrics(client, run_id, {f"eval_{k}": v for k, v in flat_scores(result).items()})
 
 
 def _run_for(client: MlflowClient, model: Model, name: str) -> str:
+    from macn.networks import save_model  # Torch takes seconds to import.
+    from macn.networks.weights import keep_for_descendants
+
     run_id = client.create_run(store.experiment_id(client, _TRAINED_ELSEWHERE), run_name=name).info.run_id
     # Models that only share a name are no seeds of one method.
     client.log_param(run_id, "model_sha256", model.sha256)
@@ -108,6 +110,8 @@ def scored_runs(names: Sequence[str], experiment: str | None) -> list[ScoredRun]
 
 
 def model_of(run_id: str) -> Model:
+    from macn.networks import load_model
+
     with store.connect() as client, tempfile.TemporaryDirectory() as folder:
         return load_model(client.download_artifacts(run_id, "model/model.pt", folder))
 

@@ -11,10 +11,10 @@ from shapely import Geometry, Polygon
 
 from macn.annotations import Shape
 from macn.data import Case
-from macn.engine.examples import LABEL_COLOUR, PREDICTION_COLOUR
-from macn.engine.scoring import CaseScore, Mistake
 from macn.geometry import polygons_of
+from macn.scoring.cases import CaseScore, Mistake
 
+LABEL_COLOUR, PREDICTION_COLOUR = "#00e060", "#ffd400"
 LEGEND = "Labels are green, and the model's outlines yellow."
 
 _COLUMNS, _SIDE_PX, _MIN_SIDE_UM = 8, 256, 120

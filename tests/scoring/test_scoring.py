@@ -7,9 +7,9 @@ from shapely import box
 from macn.annotations import DUCT, DUCTULE, TRACT, Shape
 from macn.classes import ClassRule
 from macn.data import load_cases
-from macn.engine.choosing import RuleSearch, Standing
-from macn.engine.scoring import flat_scores, score_case, summarise
 from macn.metrics import ObjectCounts
+from macn.scoring.cases import flat_scores, score_case, summarise
+from macn.scoring.choosing import RuleSearch, Standing
 from tests.tiny import labelled, painted
 
 CLASSES = [TRACT, DUCTULE, DUCT]

@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 from macn.data import Case, PairDataset, PointSampler, Split
-from macn.engine.evaluation import pooled_result, score_model
 from macn.inference import SlideInferer
 from macn.inference.quantization import quantize
 from macn.networks import Model, Shortcuts
+from macn.scoring.models import pooled_result, score_model
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from macn.data import UNLABELLED
+from macn.figures.mistakes import LABEL_COLOUR, PREDICTION_COLOUR
 from macn.networks import Model, class_logits
-
-LABEL_COLOUR, PREDICTION_COLOUR = "#00e060", "#ffd400"
 
 
 def draw_pairs(items: Sequence[dict[str, np.ndarray]], model: Model | None = None) -> Figure:

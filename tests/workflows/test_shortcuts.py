@@ -8,13 +8,13 @@ from shapely import Point
 
 import macn
 from macn.data import PairDataset, PointSampler, Split, load_cases
-from macn.engine import shortcuts
 from macn.errors import ConfigError
 from macn.inference import SlideInferer
 from macn.inference.quantization import quantize
 from macn.inference.runtimes import choose_runtime
 from macn.networks import Shortcuts, load_model, save_model
 from macn.slides import split_views
+from macn.workflows import shortcuts
 from tests.tiny import TINY, DarkIsDuct, dark_model, disc, labelled, painted
 
 DISCS = [(100, 100, 60), (700, 120, 60), (400, 600, 4)]

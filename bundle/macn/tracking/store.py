@@ -3,14 +3,16 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
 from mlflow import MlflowClient
+from mlflow.entities import Metric
 from mlflow.exceptions import MlflowException
 from mlflow.telemetry import set_telemetry_client
+from mlflow.utils.time import get_current_time_millis
 from sqlalchemy.exc import SQLAlchemyError
 
 from macn.errors import ConfigError, DamagedError, OutputError
@@ -73,6 +75,11 @@ def experiment_id(client: MlflowClient, name: str) -> str:
     database = tracking_uri().removeprefix("sqlite:///")
     local = database != tracking_uri()
     return client.create_experiment(name, (Path(database).resolve().parent / "artifacts").as_uri() if local else None)
+
+
+def log_metrics(client: MlflowClient, run_id: str | None, values: Mapping[str, float], step: int = 0) -> None:
+    now = get_current_time_millis()
+    client.log_batch(run_id, [Metric(name, value, now, step) for name, value in values.items()])
 
 
 def _create() -> None:

@@ -1,0 +1,1 @@
+"""Pictures of pairs, mistakes and comparisons, drawn with Matplotlib."""

@@ -1,0 +1,1 @@
+"""Scoring objects against labels, and the choices that scores decide. None of it needs torch."""

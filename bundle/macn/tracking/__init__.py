@@ -1,0 +1,1 @@
+"""The MLflow store, and the finished runs in it."""
