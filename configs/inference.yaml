@@ -1,8 +1,8 @@
 # Finds the ducts in whole slides, with the objects that `macn.segment` makes.
 #   python -m monai.bundle run inference --config_file configs/inference.yaml --model FILE --slides PATH --output_dir D
+# No expression here names the package, so that an exported bundle can load its own copy first.
 imports:
   - $import macn
-  - $import macn.distributed
 
 model: models/model.pt
 slides: null
@@ -13,7 +13,7 @@ formats: []
 tracts: null
 label_map: {}
 stain: auto
-device: $macn.machine.best_device()
+device: {_target_: macn.machine.best_device}
 mixed_precision: true
 runtime: auto
 shortcuts: true
@@ -22,7 +22,7 @@ shortcuts: true
 bundle_root: .
 dataset_dir: "@slides"
 
-settings:
+checked_keys:
   _target_: macn.workflows.settings.checked_settings
   shipped: inference.yaml
 loaded:
@@ -57,10 +57,10 @@ evaluator:
     label_map: "@label_map"
 
 initialize:
-  - "@settings"
-  - $macn.distributed.start(@device)
+  - "@checked_keys"
+  - {_target_: macn.distributed.start, device: "@device"}
 inference:
   - $@evaluator.run()
 run: "%inference"
 finalize:
-  - $macn.distributed.stop()
+  - {_target_: macn.distributed.stop}

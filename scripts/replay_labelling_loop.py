@@ -9,6 +9,7 @@ from pathlib import Path
 import macn
 from macn.annotations import DUCT
 from macn.manifests import load_manifest
+from macn.scoring.models import describe_counts
 from tests.servers import running
 from tests.serving.qupath import QuPath
 
@@ -21,8 +22,7 @@ def main(train: Path, test: Path, model: Path, work: Path) -> None:
             qupath.submit(item.slide.path.stem, item.annotations.shapes)
         print(qupath.train())
     for name, path in (("before", model), ("after", max(work.glob("models/*/model.pt")))):
-        scores = macn.evaluate(test, path)
-        print(name, scores["pixel"], scores["object"])
+        print(f"{name}: {describe_counts(macn.evaluate(test, path))}")
 
 
 if __name__ == "__main__":

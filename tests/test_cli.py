@@ -1,5 +1,6 @@
 import json
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -42,6 +43,10 @@ def test_segmenting_with_a_compiled_model_imports_neither_torch_nor_monai(manife
 def test_a_mistyped_setting_of_segment_is_refused(manifest, trained, tmp_path, setting, message):
     with pytest.raises(ConfigError, match=message):
         macn("segment", manifest, "--model", trained, "--out", tmp_path, "--set", setting)
+
+
+def test_the_configs_can_be_found():
+    assert Path(macn("configs").strip(), "finetune.yaml").is_file()
 
 
 def test_inspect_each_kind_of_file(manifest, trained, tmp_path):

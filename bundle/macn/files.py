@@ -15,6 +15,10 @@ from filelock import FileLock, Timeout
 
 from macn.errors import BusyError, OutputError
 
+_PACKAGE = Path(__file__).resolve().parent
+# Inside the package when it is installed from a wheel; beside bundle/ in a checkout.
+CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parents[1] / "configs"
+
 
 def home() -> Path:
     """The folder of this user's MLflow store, stored features and compiled models. It may not exist yet."""

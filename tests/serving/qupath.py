@@ -1,4 +1,4 @@
-"""The requests of MONAI Label's QuPath extension, after its MonaiLabelClient and SubmitLabel classes."""
+"""The requests of MONAI Label's QuPath extension, after its client, commands and tools."""
 
 import io
 import json
@@ -13,6 +13,21 @@ from PIL import Image
 class QuPath:
     def __init__(self, address):
         self.address = address
+        self.rectangle = None  # The one that is drawn and selected, as (x, y, width, height).
+
+    def segmentation_tool(self, image):
+        """The toolbar's tool, which leaves the rectangle as it is."""
+        return self.infer(image, self.rectangle)
+
+    def annotations_command(self, image):
+        """The menu's "Annotations...", which deletes the rectangle."""
+        box, self.rectangle = self.rectangle, None
+        return self.infer(image, box)
+
+    def submit_rectangle(self, slide, shapes):
+        if self.rectangle is None:
+            raise LookupError("The extension asks for a rectangle, and sends nothing.")
+        self.submit(slide.path.stem, shapes, self.rectangle, slide.read(*self.rectangle, slide.mpp))
 
     def request(self, method, path, **options):
         response = requests.request(method, self.address + path, **options)

@@ -60,8 +60,14 @@ def test_the_labelling_loop(served, manifest, tmp_path):
     offer = qupath.next_sample("b3", 256)
     assert offer["bbox"][2:] == [256, 256] and offer["uncertainty"] > 0
     half = slide.width // 2
-    for box in ((0, 0, half, slide.height), (half, 0, half, slide.height)):
-        qupath.submit("b3", truth.shapes, box, slide.read(*box, slide.mpp))
+    qupath.rectangle = (0, 0, half, slide.height)
+    on_the_left = qupath.segmentation_tool("b3")
+    qupath.submit_rectangle(slide, truth.shapes)
+    qupath.rectangle = right = (half, 0, half, slide.height)
+    on_the_right = qupath.annotations_command("b3")
+    qupath.rectangle = right  # It has to be drawn again.
+    qupath.submit_rectangle(slide, truth.shapes)
+    assert len(on_the_left) + len(on_the_right) == len(unsized)
     with pytest.raises(OSError, match="All tissue of b3 is labelled"):
         qupath.next_sample("b3", 256)
     assert qupath.next_sample(side=256)["id"] == "b2"

@@ -11,7 +11,7 @@ from macn.annotations import DUCT, DUCTULE, OUTSIDE, TRACT, Shape, read_annotati
 from macn.classes import class_rules
 from macn.cli import app
 from macn.data import UNLABELLED, PointSampler, load_cases
-from macn.errors import ConfigError, SignedOffError, SlideError
+from macn.errors import AnnotationError, ConfigError, SignedOffError, SlideError
 from macn.geometry import grid
 from macn.results import ResultFolder
 from macn.workflows.review import Review
@@ -136,6 +136,24 @@ def test_an_export_that_was_corrected_in_a_viewer_is_a_correction(segment, tmp_p
     assert taught(review, DUCT, 200, 490, 800) == [1, 0, 1]
     corrections("--withdraw", "1")
     assert counts(review) == (3, 3, 1, "unreviewed")
+
+
+def test_an_export_of_the_selection_or_with_a_new_outline_without_a_class_is_refused(segment, tmp_path):
+    review, file = segment(), tmp_path / "export.geojson"
+    ducts = read_annotations(review.folder.path / "ducts.geojson").shapes
+    write_geojson(file, ducts[:1])
+    with pytest.raises(AnnotationError, match="All objects"):
+        review.take_file(file)
+    write_geojson(file, [*ducts, Shape(DUCT, Point(800, 200).buffer(12))])
+    exported = json.loads(file.read_text())
+    del exported["features"][-1]["properties"]["classification"]
+    file.write_text(json.dumps(exported))
+    with pytest.raises(AnnotationError, match="1 of its outlines have no class"):
+        review.take_file(file)
+    assert not review.reading.history
+    write_geojson(file, [*ducts[:1], Shape("Region*", box(0, 0, 1300, 400))])
+    review.take_file(file)
+    assert counts(review)[0] == 1
 
 
 def test_an_export_is_trained_on_with_its_ductules_and_without_its_doubts(segment, tmp_path):

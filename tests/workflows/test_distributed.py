@@ -6,9 +6,8 @@ import re
 import pytest
 
 import macn
-from macn.files import sha256
+from macn.files import CONFIGS, sha256
 from macn.networks import load_model
-from macn.workflows.bundle import CONFIGS
 from tests.tiny import TINY, python
 
 

@@ -10,10 +10,9 @@ from monai.bundle import ConfigWorkflow, ckpt_export, verify_net_in_out
 import macn
 from macn.annotations import read_annotations
 from macn.errors import ConfigError, ManifestError, OutputError
-from macn.files import sha256
+from macn.files import CONFIGS, sha256
 from macn.networks import load_model
 from macn.tracking import store
-from macn.workflows.bundle import CONFIGS
 from tests.tiny import TINY, python
 
 META = str(CONFIGS / "metadata.json")

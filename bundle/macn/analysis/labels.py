@@ -29,6 +29,7 @@ from macn.geometry import merge, polygons_of
 _SEEN_UM = 6
 # Two biliary outlines this close may be the halves of one duct.
 _HALVES_UM = 12
+_MAX_OFFERED_FOR_EACH_KEPT = 2.5
 
 
 def training_labels(reading: Reading, mpp: float, unreviewed: Sequence[Shape] = ()) -> list[Shape]:
@@ -98,6 +99,12 @@ def from_label_file(
         looked[name] = shapely.union_all([looked[name], *(s.geometry for s in inside if class_of(s.label) == name)])
     doubts = [Shape(IGNORE, outline) for outline in undecided if shared]
     return Correction(looked, [*inside, *doubts], "label file")
+
+
+def looks_like_a_selection(correction: Correction, offered: Sequence[Item]) -> bool:
+    """Whether a file has far fewer objects than it speaks of. QuPath exports just the selected ones by default."""
+    spoken_of = [item for item in offered if item.of_class in correction.looked and not item.is_candidate]
+    return len(spoken_of) > _MAX_OFFERED_FOR_EACH_KEPT * len(correction.objects)
 
 
 def _implied_areas(

@@ -10,6 +10,7 @@ import typer
 import macn
 from macn.cli import (
     compare,
+    configs,
     corrections,
     crossvalidate,
     demo,
@@ -29,7 +30,7 @@ from macn.errors import MacnError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 _FOR_SLIDES = (demo, inspect, segment, review, sections, corrections, report)
-_FOR_MODELS = (learn, train, evaluate, crossvalidate, compare, study, export, serve)
+_FOR_MODELS = (learn, train, evaluate, crossvalidate, compare, study, export, configs, serve)
 for module in (*_FOR_SLIDES, *_FOR_MODELS):
     app.command()(getattr(module, module.__name__.rpartition(".")[2]))
 app.command()(serve.install_server)

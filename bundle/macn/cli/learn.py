@@ -6,6 +6,7 @@ import typer
 import macn
 from macn.cli.options import JsonOption, SetOption, answer, parse_settings
 from macn.cli.tables import print_table
+from macn.serving.orphans import end_with_parent
 
 
 def learn(
@@ -15,9 +16,12 @@ def learn(
     ] = None,
     settings: SetOption = None,
     as_json: JsonOption = False,
+    ends_with_parent: Annotated[bool, typer.Option("--end-with-parent", hidden=True)] = False,
 ) -> None:
     """Fine-tune on the cases that are signed off. If the new model is better, redo the other cases with it."""
     overrides = parse_settings(settings, "manifest", "output_dir", "initial_model")
+    if ends_with_parent:
+        end_with_parent()
     answer(lambda: macn.learn(results, model, **overrides), _show, as_json)
 
 

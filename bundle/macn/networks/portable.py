@@ -1,6 +1,7 @@
 """A network in formats that need no MACN. Each is checked against torch before it is kept."""
 
 import io
+import json
 import warnings
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,11 @@ from macn.model import Model
 _TOLERANCE = 1e-3
 
 
-def write_torchscript(model: Model, path: Path) -> None:
+def write_torchscript(model: Model, path: Path, metadata: dict[str, Any], inference_config: dict[str, Any]) -> None:
+    """With the two files that `monai.bundle.load` expects inside it."""
+    inside = {"metadata.json": json.dumps(metadata), "inference.json": json.dumps(inference_config)}
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        torch.jit.save(torch.jit.trace(model.network.eval(), _pairs(model, 2), check_trace=False), path)
+        torch.jit.save(torch.jit.trace(model.network.eval(), _pairs(model, 2), check_trace=False), path, inside)
         pairs = _pairs(model, 3)
         _check("TorchScript", model, pairs, torch.jit.load(path)(pairs).numpy())
 

@@ -8,10 +8,7 @@ from typing import Any
 from monai.bundle import ConfigParser, ConfigWorkflow
 
 from macn.errors import ConfigError, did_you_mean, user_error
-
-_PACKAGE = Path(__file__).resolve().parents[1]
-# Inside the package when it is installed from a wheel; beside bundle/ in a checkout.
-CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parents[1] / "configs"
+from macn.files import CONFIGS
 
 
 def overlay(name: str) -> list[Path]:

@@ -13,8 +13,9 @@ from macn.analysis.corrections import Correction, Reading
 from macn.analysis.cut_tracts import is_cut
 from macn.analysis.edits import Editor
 from macn.analysis.findings import Findings
-from macn.analysis.labels import from_label_file
+from macn.analysis.labels import from_label_file, looks_like_a_selection
 from macn.analysis.pieces import SectionChoice
+from macn.annotations import REGION, UNCLASSIFIED
 from macn.errors import AnnotationError, ConfigError, ConflictError, OutputError, SlideError
 from macn.files import exclusive
 from macn.manifests import outside, read_slide_annotations
@@ -136,8 +137,21 @@ class Review:
         if problem := outside(path, labels, self.slide):
             raise AnnotationError(problem)
 
+        if unclassified := len(labels.of(UNCLASSIFIED)):
+            raise AnnotationError(
+                f"{path}: {unclassified} of its outlines have no class, so they would not be counted. "
+                "Give each a class, or delete it, and export again."
+            )
+
         def edit(editor: Editor) -> Correction:
-            return from_label_file(labels, self.slide.mpp, editor.is_cut, list(editor.assessment.items.values()))
+            offered = list(editor.assessment.items.values())
+            correction = from_label_file(labels, self.slide.mpp, editor.is_cut, offered)
+            if not labels.of(REGION) and looks_like_a_selection(correction, offered):
+                raise AnnotationError(
+                    f"{path}: would delete most of the slide's objects. In QuPath, export 'All objects' and not "
+                    f"'Selected objects'. If they are to be deleted, draw a '{REGION}' round them."
+                )
+            return correction
 
         self.correct(edit, who)
 

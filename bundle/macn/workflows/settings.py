@@ -12,7 +12,7 @@ from typing import Any
 from monai.bundle import ComponentLocator, ConfigParser
 
 from macn.errors import ConfigError, did_you_mean, user_error
-from macn.workflows.bundle import CONFIGS
+from macn.files import CONFIGS
 
 _MONAI_KEYS = {"_meta_", "finalize", "save_execute_config"}
 # The networks and the data are not among these: they are compared as they were built.

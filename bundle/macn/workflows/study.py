@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from macn.errors import ConfigError, ManifestError, did_you_mean
-from macn.files import sha256, write_json
+from macn.files import CONFIGS, sha256, write_json
 from macn.manifests import read_manifest
-from macn.workflows.bundle import CONFIGS
 from macn.workflows.comparison import compare
 from macn.workflows.evaluation import evaluate
 from macn.workflows.training import train

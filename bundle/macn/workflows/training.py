@@ -14,7 +14,7 @@ from macn.classes import ClassRule
 from macn.data import Split
 from macn.engine import Tracking
 from macn.errors import ConfigError, MacnError
-from macn.files import exclusive
+from macn.files import CONFIGS, exclusive
 from macn.networks import Model, Shortcuts, load_model, save_model
 from macn.networks.weights import keep_for_descendants
 from macn.workflows import bundle
@@ -43,15 +43,15 @@ def train(
         initial_model: a model to fine-tune. Its network, classes and scale are kept.
         settings: keys of configs/train.yaml.
     """
-    files = [bundle.CONFIGS / "train.yaml"]
+    files = [CONFIGS / "train.yaml"]
     files += [file for name in ([preset] if isinstance(preset, str) else preset) for file in bundle.overlay(name)]
     if initial_model is not None:
         if fixed := [key for key in settings if key.split("#")[0] in _FIXED_BY_INITIAL_MODEL]:
             raise ConfigError(f"{fixed[0]}: comes from the model that is fine-tuned. Leave it out, or train anew.")
-        files.append(bundle.CONFIGS / "finetune.yaml")
+        files.append(CONFIGS / "finetune.yaml")
         settings["initial_model"] = Path(initial_model)
     if distributed.launched():
-        files.append(bundle.CONFIGS / "multi_gpu_train.yaml")
+        files.append(CONFIGS / "multi_gpu_train.yaml")
     source = Path(manifest) if isinstance(manifest, str) else manifest
     return bundle.run(files, {**settings, "manifest": source, "output_dir": Path(out)})
 

@@ -21,7 +21,7 @@ class Lessons:
     """One at a time, in a process of its own, so that the pages stay quick."""
 
     def __init__(self, out: Path, model: str | None, settings: Sequence[str]) -> None:
-        self.command = [sys.executable, "-m", "macn", "learn", str(out), "--json"]
+        self.command = [sys.executable, "-m", "macn", "learn", str(out), "--json", "--end-with-parent"]
         self.command += [f"--set={setting}" for setting in settings] + ([f"--model={model}"] if model else [])
         self._process: subprocess.Popen[str] | None = None
         self._status: dict[str, Any] = {"state": "idle"}
