@@ -25,11 +25,11 @@ node_modules/.package-lock.json: package-lock.json
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 	$(call install,--editable .)
-	$(call install,--editable '.[cucim]') || echo "cuCIM can't be installed here; OpenSlide will read the slides."
 	touch $@
 
 .venv/.test-tools: .venv/.installed
 	$(call install,--editable '.[dev]')
 	$(call install,--editable '.[serve]')
+	$(call install,--editable '.[cucim]') || echo "cuCIM can't be installed here, so its tests will be skipped."
 	$(BIN)/macn install-server
 	touch $@

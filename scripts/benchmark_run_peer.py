@@ -6,7 +6,6 @@ Both take abutting training-size patches, which is their least work, and skip gl
 import json
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +16,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from macn.networks import Model, class_logits, load_model
+from macn.slides.header import cucim_works
 
 BATCH = 8
-# Every this many pixels of a peer's mask are compared with MACN's.
-STRIDE = 4
 
 
 class Network:
@@ -47,8 +45,7 @@ class Network:
         return found
 
 
-def tiatoolbox(network: Network, path: str, slide_mpp: float, out: Path) -> Callable[[], np.ndarray]:
-    import zarr
+def tiatoolbox(network: Network, path: str, slide_mpp: float, out: Path) -> None:
     from tiatoolbox.models.engine.io_config import IOSegmentorConfig
     from tiatoolbox.models.engine.semantic_segmentor import SemanticSegmentor
     from tiatoolbox.models.models_abc import ModelABC
@@ -76,18 +73,18 @@ def tiatoolbox(network: Network, path: str, slide_mpp: float, out: Path) -> Call
         patch_output_shape=(side,) * 2,
         stride_shape=(side,) * 2,
     )
-    written = SemanticSegmentor(Wrapped(), batch_size=BATCH, num_workers=0, verbose=False).run(
+    SemanticSegmentor(Wrapped(), batch_size=BATCH, num_workers=0, verbose=False).run(
         [Path(path)], patch_mode=False, ioconfig=config, save_dir=out, output_type="zarr", memory_threshold=20
     )
-    return lambda: zarr.open(str(next(iter(written.values()))), mode="r")["predictions"][::STRIDE, ::STRIDE] > 0
 
 
-def patch_inferer(network: Network, path: str, slide_mpp: float, out: Path) -> Callable[[], np.ndarray]:
+def patch_inferer(network: Network, path: str, slide_mpp: float, out: Path) -> None:
     """It can't resample, pair or write: the first two are done here, and it is spared the third."""
     from monai.data import WSIReader
     from monai.inferers import AvgMerger, PatchInferer, WSISlidingWindowSplitter
 
-    side, reader, contexts = network.model.patch_px, WSIReader("cucim"), []
+    backend = "cucim" if cucim_works() else "openslide"
+    side, reader, contexts = network.model.patch_px, WSIReader(backend), []
     stored, handle = round(side * network.model.mpp / slide_mpp), reader.read(path)
 
     def is_tissue(patch: Tensor, location: tuple[int, int]) -> bool:
@@ -104,21 +101,15 @@ def patch_inferer(network: Network, path: str, slide_mpp: float, out: Path) -> C
         found = network(functional.interpolate(patches, side, mode="bilinear", antialias=True), context)
         return functional.interpolate(found.to(torch.uint8), stored).half()
 
-    splitter = WSISlidingWindowSplitter(stored, filter_fn=is_tissue, reader="cucim", level=0, pad_mode="constant")
-    merged = PatchInferer(splitter, AvgMerger, BATCH, value_dtype=torch.float16)(path, predict)
-    return lambda: merged[0, 0, ::STRIDE, ::STRIDE].numpy() > 0.5
+    splitter = WSISlidingWindowSplitter(stored, filter_fn=is_tissue, reader=backend, level=0, pad_mode="constant")
+    PatchInferer(splitter, AvgMerger, BATCH, value_dtype=torch.float16)(path, predict)
 
 
 def main(peer: str, precision: str, slide: str, model: str, out: str, share: str, slide_mpp: str) -> None:
-    began = time.perf_counter()
     network = Network(load_model(model), precision, float(share))
-    network.counted["load_seconds"] = time.perf_counter() - began
-    mask = {"TIAToolbox": tiatoolbox, "PatchInferer": patch_inferer}[peer](network, slide, float(slide_mpp), Path(out))
-    began = time.perf_counter()
+    {"TIAToolbox": tiatoolbox, "PatchInferer": patch_inferer}[peer](network, slide, float(slide_mpp), Path(out))
     Path(out).mkdir(exist_ok=True)
-    np.save(Path(out, "mask.npy"), mask())
-    counted = {**network.counted, "agreement_seconds": time.perf_counter() - began}
-    Path(out, "network.json").write_text(json.dumps(counted))
+    Path(out, "network.json").write_text(json.dumps(network.counted))
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ from macn.engine.stages import DETAIL, StageNetworks
 from macn.machine import best_device
 from macn.networks import autocast
 from macn.slides import read_pair
+from macn.slides.header import cucim_works
 from macn.workflows.bundle import CONFIGS, overlay
 
 DEVICE = best_device()
@@ -71,7 +72,7 @@ def main(manifest: str, preset: str = "cnn") -> None:
                 size,
                 0,
                 include_label=False,
-                reader=slide.backend,
+                reader="cucim" if cucim_works() else "openslide",
             )
             for size in (side, 2 * side)
         )
