@@ -1,7 +1,6 @@
 """A real MONAI Label server, sent what QuPath sends."""
 
 import shutil
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -15,8 +14,6 @@ from macn.networks import load_model, save_model
 from macn.slides import open_slide
 from tests.servers import running
 from tests.serving.qupath import QuPath
-
-pytestmark = pytest.mark.skipif(not find_spec("monailabel"), reason="MONAI Label is not installed")
 
 
 @pytest.fixture(scope="module")

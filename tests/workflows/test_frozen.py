@@ -11,6 +11,7 @@ import macn
 from macn.errors import ConfigError, ModelError
 from macn.files import home, sha256
 from macn.networks import FrozenMACN, load_model
+from macn.networks.frozen_encoder import FrozenEncoder
 from tests.tiny import python
 
 
@@ -69,6 +70,21 @@ def test_adapters_learn_once_and_are_fixed_in_fine_tuning(manifest, frozen_setti
     tuned = macn.train(one_slide, tmp_path / "tuned", "fast", first, **schedule, validation_share=0.0)
     torch.testing.assert_close(adapters(tuned), adapters(first), rtol=0, atol=0)
     assert not torch.equal(load_model(tuned).network.classify.weight, model.network.classify.weight)
+
+
+def test_a_first_stage_with_adapters_takes_its_own_patches_and_batches(manifest, frozen_settings, tmp_path):
+    batches = []
+
+    def note_batch(module, inputs):
+        if isinstance(module, FrozenEncoder) and module.learns:
+            batches.append(tuple(inputs[0].shape))
+
+    settings = {**frozen_settings, "tract_network_def#layers": [1, 3], "tract_patch_px": 96, "validation_share": 0.0}
+    one_slide = [{"image": manifest.with_name("b1.tiff"), "label": manifest.with_name("b1.geojson")}]
+    with torch.nn.modules.module.register_module_forward_pre_hook(note_batch):
+        model = load_model(macn.train(one_slide, tmp_path, ["fast", "adapted_tracts"], **settings))
+    assert batches == [(6, 3, 96, 96)] * 3 and model.first_stage.tile_px == 96
+    assert model.first_stage.network.frozen.adapter_rank and not model.network.frozen.adapter_rank
 
 
 def test_the_model_file_names_the_encoders_weights_by_hash_alone(frozen_settings, two_stages):

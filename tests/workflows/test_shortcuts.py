@@ -28,6 +28,14 @@ class BlindToSpecksInLargeTiles(DarkIsDuct):
         return opened if max(detail.shape) > 128 else logits
 
 
+class SeesASpeckInLargeTiles(DarkIsDuct):
+    def segment(self, detail, context):
+        logits = super().segment(detail, context)
+        if max(detail.shape) > 128:
+            logits[:, 1, 200:208, 300:308] = 9
+        return logits
+
+
 class FailsOnLargeTiles(DarkIsDuct):
     def segment(self, detail, context):
         return super().segment(detail, context) * (max(detail.shape) <= 512)
@@ -51,6 +59,19 @@ def test_a_shortcut_that_loses_one_small_duct_is_refused(split, monkeypatch):
     model = replace(dark_model(sha256=None), network=BlindToSpecksInLargeTiles())
     passed = shortcuts.check_shortcuts(model, ["tiles"], split)
     assert passed.tile_px is None and [trial["lost"] for trial in passed.checks["tiles"]["tried"]] == [1, 1]
+
+
+def test_a_shortcut_that_invents_a_small_duct_is_refused(split):
+    model = replace(dark_model(sha256=None), network=SeesASpeckInLargeTiles())
+    passed = shortcuts.check_shortcuts(model, ["tiles"], split)
+    assert passed.tile_px is None
+    assert all(trial["more_false"] and not trial["lost"] for trial in passed.checks["tiles"]["tried"])
+
+
+def test_shortcuts_are_not_checked_on_a_patient_that_was_trained_on(split):
+    model = dark_model(provenance={"validation": {"object_found": 50, "pixel_iou": 0.9}})
+    assert "trained on" in shortcuts.why_not_checkable(model, split)
+    assert shortcuts.why_not_checkable(model, Split([], split.validation, "")) is None
 
 
 def test_int8_is_close_to_float_and_survives_the_file(manifest, trained, tmp_path):

@@ -52,14 +52,14 @@ class Findings:
 class FreeNames:
     """Gives out the names that are not taken yet."""
 
-    def __init__(self, taken: Iterable[str | None]) -> None:
-        self._taken = set(taken)
+    def __init__(self, in_use: Iterable[str | None]) -> None:
+        self._in_use = set(in_use)
         self._last: Counter[str] = Counter()
 
     def next_for(self, of_class: str) -> str:
         prefix = _NAME_PREFIXES.get(of_class, "")
         self._last[prefix] += 1
-        while f"{prefix}{self._last[prefix]}" in self._taken:
+        while f"{prefix}{self._last[prefix]}" in self._in_use:
             self._last[prefix] += 1
         return f"{prefix}{self._last[prefix]}"
 

@@ -72,8 +72,8 @@ class _Sheet:
     def noise(self, grain_um: float) -> np.ndarray:
         return self.patch.noise(grain_um, self.rng)
 
-    def clear_of(self, taken: np.ndarray) -> np.ndarray:
-        return cv2.distanceTransform((~taken).view(np.uint8), cv2.DIST_L2, 3) > _CLEARANCE_UM / self.mpp
+    def clear_of(self, occupied: np.ndarray) -> np.ndarray:
+        return cv2.distanceTransform((~occupied).view(np.uint8), cv2.DIST_L2, 3) > _CLEARANCE_UM / self.mpp
 
     def paint(self, where: np.ndarray, layer: np.ndarray) -> None:
         cover = self.patch.blurred(where, 0.4)

@@ -23,8 +23,8 @@ log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
 # These may differ when a run is resumed. None of them goes into the model file, as paths can name patients.
-_FREE = {"epochs", "workers", "device", "manifest", "output_dir", "dataset_dir", "bundle_root", "initial_model"}
-_FREE |= {"run_name", "experiment", "val_interval", "shortcuts", "encoder_weights", "tract_encoder_weights"}
+_MAY_DIFFER = {"epochs", "workers", "device", "manifest", "output_dir", "dataset_dir", "bundle_root", "initial_model"}
+_MAY_DIFFER |= {"run_name", "experiment", "val_interval", "shortcuts", "encoder_weights", "tract_encoder_weights"}
 # So may these, which change no weight.
 _SEARCHED = {"thresholds", "confidences", "tube_bonuses"}
 
@@ -119,7 +119,7 @@ class Checkpoints:
 def _identity(model: Model, split: Split, settings: Mapping[str, Any]) -> dict[str, Any]:
     """All that the weights depend on."""
     cases = [*split.train, *split.validation]
-    identity = {key: value for key, value in settings.items() if key not in _FREE}
+    identity = {key: value for key, value in settings.items() if key not in _MAY_DIFFER}
     for prefix, stage in zip(("", "tract_"), model.stages, strict=False):
         identity |= {f"{prefix}network.{key}": value for key, value in stage.network.arguments.items()}
         identity |= {f"{prefix}{key}": getattr(stage, key) for key in ("classes", "mpp", "patch_px")}

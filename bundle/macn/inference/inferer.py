@@ -82,12 +82,12 @@ class SlideInferer:
         return prediction
 
     def shortcuts_on(self, slide: Slide) -> list[str]:
-        taken = {
+        is_used = {
             "tiles": self.model.shortcuts.tile_px,
             "tracts_first": self._looks_only_in_tracts(slide),
             "int8": self.model.shortcuts.has_int8 and self._runtime_name() == "int8",
         }
-        return [name for name, is_taken in taken.items() if is_taken]
+        return [name for name in is_used if is_used[name]]
 
     def _runtime_name(self) -> str:
         return runtime_name(self.model, self.device, self.mixed_precision, self.runtime)

@@ -42,10 +42,10 @@ def report_html(
 ) -> str:
     section, outlines = assessment.headline, Outlines(findings, assessment)
     tracts = sorted(section.standing, key=_doubtful_first)
-    apart = [*section.lone_ducts, *(item for item in section.items if item.label == OUTSIDE)]
-    apart.sort(key=lambda item: (item.label == OUTSIDE, item.by_person, _confidence(item)))
+    outside_tracts = [*section.lone_ducts, *(item for item in section.items if item.label == OUTSIDE)]
+    outside_tracts.sort(key=lambda item: (item.label == OUTSIDE, item.by_person, _confidence(item)))
     views = [View.around(tract.item.shape.geometry, _MIN_TRACT_UM / slide.mpp) for tract in tracts]
-    views += [View.around(item.shape.geometry, _MIN_DUCT_UM / slide.mpp) for item in apart]
+    views += [View.around(item.shape.geometry, _MIN_DUCT_UM / slide.mpp) for item in outside_tracts]
     pictures = _pictures(slide, views, outlines)
     measured = assessment.measurements
     return render(
@@ -57,7 +57,7 @@ def report_html(
         mpp=slide.mpp,
         whole=overview and _whole(slide, findings, assessment, outlines, overview),
         tracts=list(zip(tracts, pictures, strict=False)),
-        apart=list(zip(apart, pictures[len(tracts) :], strict=True)),
+        outside_tracts=list(zip(outside_tracts, pictures[len(tracts) :], strict=True)),
         tract_sums=_tract_sums(section),
         duct_sums=_duct_sums(section),
         bridges=section.bridges,

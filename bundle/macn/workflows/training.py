@@ -19,7 +19,7 @@ from macn.networks import Model, Shortcuts, load_model, save_model
 from macn.networks.weights import keep_for_descendants
 from macn.workflows import bundle
 from macn.workflows.models import open_model
-from macn.workflows.shortcuts import NAMES, can_be_checked, check_shortcuts
+from macn.workflows.shortcuts import NAMES, check_shortcuts, why_not_checkable
 
 log = logging.getLogger(__name__)
 
@@ -86,11 +86,11 @@ class ShortcutCheck:
         model = load_model(path)
         if set(inherited_shortcuts(model)) == set(self.names):
             return
-        if can_be_checked(model):
-            passed = check_shortcuts(model, self.names, self.split, self.device)
-        else:
-            log.info("Validation found too little to check shortcuts on, so the model takes none.")
+        if reason := why_not_checkable(model, self.split):
+            log.info("The model takes no shortcuts, as %s.", reason)
             passed = Shortcuts(checks={name: {"used": False, "tried": []} for name in self.names})
+        else:
+            passed = check_shortcuts(model, self.names, self.split, self.device)
         save_model(replace(model, shortcuts=passed), path)
 
 
