@@ -6,4 +6,5 @@ tract_mpp: 1.6
 tract_patch_px: 168
 tract_pairs_per_slide: 900
 tract_batch_size: 6
+look_above: {Portal tract: 0.4, Central vein: 0.7}
 encoder_rate_factor: 0.5

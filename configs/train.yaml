@@ -40,6 +40,8 @@ tract_patch_px: 224
 tract_pairs_per_slide: 400
 # By default it is `batch_size`, which is also the most that it can be.
 tract_batch_size: null
+# The duct network runs where the first stage gives one of these classes more than this probability.
+look_above: {Portal tract: 0.3, Central vein: 0.3}
 
 # Training
 encoder: resnet101
@@ -126,7 +128,7 @@ first_stage:
   tile_px: "@tract_patch_px"
   halo_px: 14
   rules: "@rules"
-  look_above: $dict.fromkeys(@tract_classes, 0.3)
+  look_above: "@look_above"
 tract_dataset:
   _target_: macn.data.PairDataset
   sampler:

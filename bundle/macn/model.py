@@ -97,6 +97,8 @@ class Model[N: Network = Segmenter]:
         own_rules = {name: rule for name, rule in rules.items() if name in classes and name not in left_to_first_stage}
         object.__setattr__(self, "classes", classes)
         object.__setattr__(self, "rules", own_rules)
+        own_levels = {name: level for name, level in self.look_above.items() if name in classes}
+        object.__setattr__(self, "look_above", own_levels)
 
     @property
     def stages(self) -> list[Model[N]]:

@@ -1,6 +1,6 @@
 """One class's probabilities over a slide, and the outlines in them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -13,7 +13,10 @@ from macn.geometry import grid, merge, outline, rasterize
 
 # A lumen is part of its duct and a vein of its tract; a nodule ringed by fibrosis is larger, and stays a hole.
 MAX_HOLE_UM2 = 100_000
-_BLOCK_PX = 16
+_BLOCK_PX = 8
+
+type Place = tuple[int, int, int, int]
+"""The x, y, width and height of a tile, in a map's pixels."""
 
 
 @dataclass(frozen=True)
@@ -21,18 +24,27 @@ class ClassMap:
     """Pixels are `mpp` µm, or `step` level-0 pixels, wide. All geometry is in level-0 pixels.
 
     Attributes:
-        tiles: gives the (x, y, probabilities from 0 to 255) of the tiles that aren't empty. They don't overlap.
+        places: gives the tiles that have been run, row by row. They don't overlap.
+        read: gives the probabilities of one of them, from 0 to 255.
     """
 
     name: str
     mpp: float
     step: float
-    tiles: Callable[[], Iterator[tuple[int, int, np.ndarray]]]
+    places: Callable[[], Iterable[Place]]
+    read: Callable[[Place], np.ndarray]
+
+    def tiles(self, above: float = 0.0) -> Iterator[tuple[int, int, np.ndarray]]:
+        """The (x, y, probabilities) of the tiles in which some pixel's probability is above `above`."""
+        for place in self.places():
+            tile = self.read(place)
+            if tile.max() > 255 * above:
+                yield place[0], place[1], tile
 
     def outlines(self, threshold: float) -> list[Shape]:
         """Whole outlines across tile seams, top to bottom, each with its mean probability as `confidence`."""
         pieces, sums = [], []
-        for x, y, tile in self.tiles():
+        for x, y, tile in self.tiles(above=threshold):
             _, numbered = cv2.connectedComponents((tile > 255 * threshold).view(np.uint8), connectivity=4)
             totals = np.bincount(numbered.ravel(), tile.ravel()) / 255
             for number, piece in outline(numbered, grid(x, y, 1)):
@@ -53,7 +65,7 @@ class ClassMap:
     def blocks_above(self, probability: float) -> Geometry:
         """The small squares in which any pixel is above `probability`."""
         blocks = []
-        for x, y, tile in self.tiles():
+        for x, y, tile in self.tiles(above=probability):
             for axis in (0, 1):
                 tile = np.maximum.reduceat(tile, range(0, tile.shape[axis], _BLOCK_PX), axis)
             blocks += [piece for _, piece in outline(tile > 255 * probability, grid(x, y, _BLOCK_PX))]
@@ -62,10 +74,12 @@ class ClassMap:
     def means_in(self, outlines: Sequence[Geometry]) -> np.ndarray:
         """The mean probability inside each outline."""
         sums, tree = np.zeros(len(outlines)), STRtree(outlines)
-        for x, y, tile in self.tiles() if len(outlines) else ():
-            height, width = tile.shape
+        for x, y, width, height in self.places():
             bounds = np.array([x, y, x + width, y + height]) * self.step
-            for index in tree.query(shapely.box(*bounds)):
+            nearby = tree.query(shapely.box(*bounds))
+            if not len(nearby) or not (tile := self.read((x, y, width, height))).any():
+                continue
+            for index in nearby:
                 inside = rasterize([outlines[index]], grid(bounds[0], bounds[1], self.step), width, height)
                 sums[index] += tile[inside].sum()
         return np.minimum(sums / 255 * self.step**2 / shapely.area(tree.geometries), 1)

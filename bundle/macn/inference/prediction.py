@@ -1,6 +1,6 @@
 """What a model's networks say of one slide."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -9,7 +9,7 @@ import numpy as np
 from shapely import Geometry
 
 from macn.annotations import Shape
-from macn.inference.class_map import ClassMap
+from macn.inference.class_map import ClassMap, Place
 from macn.inference.probabilities import Probabilities
 from macn.slides import Slide
 
@@ -35,7 +35,7 @@ class Prediction:
         coarse = self.first_stage.map(name)
         if name not in self.detail.model.classes:
             return coarse
-        return replace(coarse, tiles=partial(self._with_second_opinion, coarse))
+        return replace(coarse, read=partial(self._with_second_opinion, coarse))
 
     def outlines(self, name: str, threshold: float) -> list[Shape]:
         if (name, threshold) not in self._outlines:
@@ -50,13 +50,17 @@ class Prediction:
         for stage in filter(None, (self.first_stage, self.detail)):
             stage.close()
 
-    def _with_second_opinion(self, coarse: ClassMap) -> Iterator[tuple[int, int, np.ndarray]]:
+    def _with_second_opinion(self, coarse: ClassMap, place: Place) -> np.ndarray:
+        tile, (x, y, width, height) = coarse.read(place), place
+        if not tile.any():
+            return tile
         ratio = coarse.step / self.detail.step
-        for x, y, tile in coarse.tiles():
-            height, width = tile.shape
-            left, top, right, bottom = (round(edge * ratio) for edge in (x, y, x + width, y + height))
-            fine = self.detail.window(coarse.name, left, top, max(right - left, 1), max(bottom - top, 1))
-            values, has_run = (
-                cv2.resize(p.astype(np.float32), (width, height), None, 0, 0, cv2.INTER_AREA) for p in fine
-            )
-            yield x, y, ((tile + values) / (1 + has_run)).round().astype(np.uint8)
+        left, top, right, bottom = (round(edge * ratio) for edge in (x, y, x + width, y + height))
+        fine, has_run = self.detail.window(coarse.name, left, top, max(right - left, 1), max(bottom - top, 1))
+        if not has_run.any():
+            return tile
+        values, share_run = (
+            cv2.resize(image.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA)
+            for image in (fine, has_run)
+        )
+        return ((tile + values) / (1 + share_run)).round().astype(np.uint8)

@@ -5,7 +5,6 @@ import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from macn.classes import MIN_THRESHOLD
 from macn.errors import OutputError
-from macn.inference.class_map import ClassMap
+from macn.inference.class_map import ClassMap, Place
 from macn.inference.tiling import Tile
 from macn.model import Model
 
@@ -58,7 +57,7 @@ class Probabilities:
 
     def map(self, name: str) -> ClassMap:
         """One class's probabilities, averaged over the passes."""
-        return ClassMap(name, self.model.mpp, self.step, partial(self._tiles, name))
+        return ClassMap(name, self.model.mpp, self.step, self._places, lambda place: self.window(name, *place)[0])
 
     def first_pass_saw_something(self, tile: Tile) -> bool:
         """Whether the first pass gave any class that this network outlines a chance, anywhere in a tile's core."""
@@ -74,7 +73,7 @@ class Probabilities:
             "AND y BETWEEN ? AND ? AND y + height > ? AND x < ? AND x + width > ?"
         )
         overlapping = top - self.model.largest_tile_px, top + height - 1, top, left + width, left
-        total, count = np.zeros((2, height, width), np.uint16)
+        total, count = np.zeros((height, width), np.uint16), np.zeros((height, width), np.uint8)
         for number in range(passes or self.model.passes):
             for x, y, own_height, own_width, data in self._db.execute(
                 query, (self.model.classes.index(name), number, *overlapping)
@@ -84,18 +83,16 @@ class Probabilities:
                 if data:
                     tile = np.frombuffer(zlib.decompress(data), np.uint8).reshape(own_height, own_width)
                     total[target] += tile[max(top - y, 0) : top - y + height, max(left - x, 0) : left - x + width]
-        return (total // np.maximum(count, 1)).astype(np.uint8), count > 0
+        # Dividing takes longer than all the rest, and most windows are empty or have had one pass.
+        mean = total // np.maximum(count, 1) if count.max() > 1 and total.any() else total
+        return mean.astype(np.uint8), count > 0
 
     def close(self) -> None:
         self._db.close()
 
-    def _tiles(self, name: str) -> Iterator[tuple[int, int, np.ndarray]]:
-        """Row by row, on the grid of the first pass."""
-        query = "SELECT x, y, width, height FROM tiles WHERE plane = 0 AND pass = 0 ORDER BY y, x"
-        for x, y, width, height in self._db.execute(query):
-            probabilities, _ = self.window(name, x, y, width, height)
-            if probabilities.any():
-                yield x, y, probabilities
+    def _places(self) -> Iterator[Place]:
+        """On the grid of the first pass."""
+        return self._db.execute("SELECT x, y, width, height FROM tiles WHERE plane = 0 AND pass = 0 ORDER BY y, x")
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

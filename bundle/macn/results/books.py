@@ -106,9 +106,7 @@ class Books:
         in_use = {name.casefold() for name in (*self._entries, *_RESERVED)}
         hashes = (hashlib.sha256(f"{path}{identity}{attempt}".encode()).hexdigest() for attempt in count())
         name, suffix = stem, identity or next(hashes)
-        while (
-            name.casefold() in in_use or (self.out / name).is_file() or ResultFolder(self.out / name).holds_work
-        ):
+        while name.casefold() in in_use or (self.out / name).is_file() or ResultFolder(self.out / name).holds_work:
             name, suffix = f"{stem}-{suffix[:8]}", next(hashes)
         return name
 
