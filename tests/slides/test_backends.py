@@ -160,12 +160,12 @@ def test_many_slides_keep_few_files_open(tmp_path, backend):
     assert sum(link.resolve().parent == tmp_path for link in Path("/proc/self/fd").iterdir()) <= 2 * MAX_OPEN
 
 
-def test_without_cucim_openslide_is_chosen_and_headers_need_no_torch(path, tmp_path):
+def test_without_cucim_tifffile_is_chosen_and_headers_need_no_torch(path, tmp_path):
     code = """import sys
 sys.modules["cucim"] = None
 from macn.slides import open_slide
 print(open_slide(sys.argv[1]).backend, "torch" in sys.modules, "monai" in sys.modules)"""
-    assert run(code, path, folder=tmp_path).stdout == "openslide False False\n"
+    assert run(code, path, folder=tmp_path).stdout == "tifffile False False\n"
 
 
 @files.needs_cucim

@@ -131,7 +131,7 @@ def test_an_exported_bundle_carries_the_weights(manifest, two_stages, tmp_path, 
     monkeypatch.setenv("MACN_HOME", str(tmp_path / "another machine"))
     (theirs,) = macn.segment(slide, bundle / "models", tmp_path / "theirs", runtime="torch")
     assert sha256(own / "mask.tiff") == sha256(theirs / "mask.tiff")
-    assert load_model(bundle / "models" / "mlflow" / "data" / "model.pt").first_stage
+    assert load_model(bundle / "models" / "mlflow" / "data" / "macn.pt").first_stage
     assert json.loads((theirs / "summary.json").read_text())["shortcuts"] == ["tracts_first"]
 
 

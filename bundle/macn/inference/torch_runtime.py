@@ -49,6 +49,7 @@ def trace(model: Model) -> bytes:
     graph = to_onnx(plain.network, example, free)
     width = min(model.largest_tile_px, patch + model.network.size_multiple)
     views = [rng.integers(0, 256, (2, patch, side, 3), np.uint8) for side in (width, (width + patch) // 2)]
-    if not np.allclose(OnnxRuntime(graph, patch)(*views), plain(*views), rtol=0.01, atol=1e-7):
+    # The sigmoid of ONNX Runtime is exact to about a millionth.
+    if not np.allclose(OnnxRuntime(graph, patch)(*views), plain(*views), rtol=0.01, atol=2e-6):
         raise ModelError("its trace disagrees with torch")
     return graph

@@ -19,13 +19,10 @@ class Segmenter(nn.Module):
 
     def __init__(self, arguments: Mapping[str, Any]) -> None:
         super().__init__()
+        self.name = type(self).__name__
         self.arguments = {name: value for name, value in arguments.items() if name not in ("self", "__class__")}
         self.size_multiple = 32
         self.uses_context = True
-
-    @property
-    def name(self) -> str:
-        return type(self).__name__
 
     def train(self, mode: bool = True) -> Segmenter:
         """With the argument `frozen_norm`, encoders keep the batch-norm statistics of their pretraining."""

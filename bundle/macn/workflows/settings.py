@@ -3,6 +3,7 @@
 import inspect
 import re
 import sys
+from annotationlib import Format
 from collections.abc import Mapping
 from pathlib import Path
 from pydoc import locate
@@ -84,7 +85,7 @@ def _parameters(target: str) -> set[str]:
     component = locate(f"{module[0] if isinstance(module, list) else module}.{target}" if module else target)
     if not callable(component):
         raise ConfigError(f"_target_: '{target}' can't be found. Give the full dotted name of a class or function.")
-    parameters = inspect.signature(component).parameters
+    parameters = inspect.signature(component, annotation_format=Format.STRING).parameters
     return set() if any(p.kind is p.VAR_KEYWORD for p in parameters.values()) else set(parameters)
 
 
